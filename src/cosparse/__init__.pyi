@@ -1,0 +1,3 @@
+from .metrics import psnr as psnr
+
+__version__: str

@@ -1,0 +1,1 @@
+"""The denoising methods, and the pipeline that they share."""

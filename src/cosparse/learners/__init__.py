@@ -1,0 +1,1 @@
+"""Estimators that learn an analysis operator from samples, one a file."""

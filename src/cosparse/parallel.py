@@ -1,0 +1,99 @@
+"""Threads and progress. Work is split the same way for any `n_jobs`, so results never depend on it."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from .validation import check_jobs
+
+#: Called on the caller's thread with the share of the work that is done, from 0 to 1.
+Progress = Callable[[float], object]
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def worker_count(n_jobs: int | None) -> int:
+    """None and −1 mean every core that the process may use, −2 all but one, and so on."""
+    check_jobs(n_jobs)
+    if n_jobs is not None and n_jobs > 0:
+        return int(n_jobs)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, cores + 1 + (n_jobs or -1))
+
+
+def map_in_order(
+    function: Callable[[_Item], _Result], items: Sequence[_Item], n_jobs: int | None
+) -> Iterator[_Result]:
+    """Yield `function(item)` in order, from threads that run only a few items ahead of the consumer."""
+    workers = min(worker_count(n_jobs), len(items))
+    if workers <= 1:
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(workers)
+    pending: deque[Future[_Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * workers:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def split_progress(progress: Progress | None, costs: Iterable[float]) -> list[Progress | None]:
+    """One callback for each stage of a job, taking a share of `progress` in proportion to its cost."""
+    ends = [0.0]
+    for cost in costs:
+        ends.append(ends[-1] + cost)
+
+    def report(stage: int, done: float) -> None:
+        if progress:
+            progress(((1 - done) * ends[stage] + done * ends[stage + 1]) / ends[-1])
+
+    return [functools.partial(report, stage) if progress else None for stage in range(len(ends) - 1)]
+
+
+class _BlasLimit:
+    """The limit on BLAS threads is process-wide, so concurrent callers share one."""
+
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.holders = 0
+        self.limit: Any = None
+
+
+_blas = _BlasLimit()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=functools.partial(_BlasLimit.__init__, _blas))
+
+
+@functools.cache
+def _thread_pools() -> Any:
+    import scipy.linalg  # noqa: F401  # SciPy's own BLAS must be loaded to be found.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextlib.contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep BLAS on the calling thread, where it neither competes with our threads nor reorders sums."""
+    with _blas.lock:
+        if not _blas.holders:
+            _blas.limit = _thread_pools().limit(limits=1, user_api="blas")
+        _blas.holders += 1
+    try:
+        yield
+    finally:
+        with _blas.lock:
+            _blas.holders -= 1
+            if not _blas.holders:
+                _blas.limit.restore_original_limits()

@@ -1,0 +1,74 @@
+"""Checks on arguments. Each error names the argument and what it accepts."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    """Accept one of the strings in `choices`."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    """Accept an integer from `low` to `high`, both included."""
+    if not isinstance(value, Integral) or isinstance(value, bool):
+        raise TypeError(f"{name} must be an integer; got {value!r}")
+    if not low <= int(value) <= high:
+        raise ValueError(f"{name} must be {_range(low, high)}; got {value}")
+    return int(value)
+
+
+def check_number(name: str, value: Any, low: float, high: float = math.inf) -> float:
+    """Accept a finite real number from `low` to `high`, both included."""
+    if not isinstance(value, Real) or isinstance(value, bool):
+        raise TypeError(f"{name} must be a number; got {value!r}")
+    if not (math.isfinite(value) and low <= float(value) <= high):
+        raise ValueError(f"{name} must be finite and {_range(low, high)}; got {value}")
+    return float(value)
+
+
+def _range(low: float, high: float) -> str:
+    return f"at least {low}" if high == math.inf else f"from {low} to {high}"
+
+
+def check_jobs(n_jobs: object) -> None:
+    """Accept None or a non-zero integer."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be None or a non-zero integer; got {n_jobs!r}")
+
+
+def check_callback(name: str, value: object) -> None:
+    """Accept None or something to call."""
+    if value is not None and not callable(value):
+        raise TypeError(f"{name} must be None or a function of one number; got {value!r}")
+
+
+def random_generator(random_state: Any) -> np.random.Generator:
+    """Accept every kind of seed that NumPy and scikit-learn do."""
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            f"random_state must be None, a non-negative integer or a NumPy generator; got {random_state!r}"
+        ) from error
+
+
+def numeric_array(name: str, value: Any) -> NDArray:
+    """Accept a non-empty array of real or complex numbers with at least one axis. Masks are kept."""
+    try:
+        array = value if isinstance(value, np.ma.MaskedArray) else np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    if array.dtype.kind not in "biufc":
+        raise TypeError(f"{name} must be an array of real or complex numbers; got dtype {array.dtype}")
+    if array.ndim == 0 or array.size == 0:
+        raise ValueError(f"{name} must have at least one axis and one sample; got shape {array.shape}")
+    return array
