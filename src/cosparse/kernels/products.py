@@ -10,9 +10,9 @@ from .vectors import LANES, Vector, load, store, width_of, zeros
 
 #: Rows of a product are computed this many at a time.
 ROW_BLOCK = 4
-_TWO, _THREE, _FOUR = 2 * LANES, 3 * LANES, 4 * LANES
+_HALF, _TWO, _THREE = LANES // 2, 2 * LANES, 3 * LANES
 # Four rows of four registers need AVX-512's 32 registers.
-_WIDEST = _FOUR if LANES == 16 else _THREE
+_ROOM_FOR_FOUR = LANES == 16
 _CACHE_LINE = 64
 
 
@@ -26,22 +26,27 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray:
 
 @step
 def _multiply_columns(
-    zero: Vector, a: NDArray, b: NDArray, out: NDArray, rows: int, depth: int, column: int
+    left: Vector, right: Vector, a: NDArray, b: NDArray, out: NDArray, rows: int, depth: int, column: int
 ) -> int:
+    """The columns that two vectors of zeros span. One would do, but its width must be a power of two."""
+    split, width = width_of(left), out.shape[1]
     for row in range(0, rows, ROW_BLOCK):
-        first = second = third = fourth = zero
+        l0 = l1 = l2 = l3 = left
+        r0 = r1 = r2 = r3 = right
+        a0, a1, a2, a3 = a[row], a[row + 1], a[row + 2], a[row + 3]
         for inner in range(depth):
-            values = load(b, inner * b.shape[1] + column, zero)
-            first += a[row, inner] * values
-            second += a[row + 1, inner] * values
-            third += a[row + 2, inner] * values
-            fourth += a[row + 3, inner] * values
-        start, width = row * out.shape[1] + column, out.shape[1]
-        store(out, start, first)
-        store(out, start + width, second)
-        store(out, start + 2 * width, third)
-        store(out, start + 3 * width, fourth)
-    return width_of(zero)
+            at = inner * b.shape[1] + column
+            low, high = load(b, at, left), load(b, at + split, right)
+            l0, r0 = l0 + a0[inner] * low, r0 + a0[inner] * high
+            l1, r1 = l1 + a1[inner] * low, r1 + a1[inner] * high
+            l2, r2 = l2 + a2[inner] * low, r2 + a2[inner] * high
+            l3, r3 = l3 + a3[inner] * low, r3 + a3[inner] * high
+        at = row * width + column
+        for low, high in ((l0, r0), (l1, r1), (l2, r2), (l3, r3)):
+            store(out, at, low)
+            store(out, at + split, high)
+            at += width
+    return split + width_of(right)
 
 
 @step
@@ -50,14 +55,15 @@ def multiply(a: NDArray, b: NDArray, out: NDArray, rows: int, depth: int, column
 
     The arrays must have room for `rows` rounded up to ROW_BLOCK and `columns` rounded up to LANES.
     """
+    half, one, two = zeros(out, _HALF), zeros(out, LANES), zeros(out, _TWO)
     column = np.intp(0)
     while column < columns:
         left = columns - column
-        if left > _WIDEST - LANES:
-            column += _multiply_columns(zeros(out, _WIDEST), a, b, out, rows, depth, column)
+        if _ROOM_FOR_FOUR and left > _THREE:
+            column += _multiply_columns(two, two, a, b, out, rows, depth, column)
         elif left > _TWO:
-            column += _multiply_columns(zeros(out, _THREE), a, b, out, rows, depth, column)
+            column += _multiply_columns(two, one, a, b, out, rows, depth, column)
         elif left > LANES:
-            column += _multiply_columns(zeros(out, _TWO), a, b, out, rows, depth, column)
+            column += _multiply_columns(one, one, a, b, out, rows, depth, column)
         else:
-            column += _multiply_columns(zeros(out, LANES), a, b, out, rows, depth, column)
+            column += _multiply_columns(half, half, a, b, out, rows, depth, column)

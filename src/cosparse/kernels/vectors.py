@@ -82,7 +82,10 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, widt
 
 @intrinsic(prefer_literal=True)
 def zeros(_: Any, array: Any, width: Any) -> Any:
-    """``zeros(array, width)``: a vector of the array's dtype. `width` must be a constant."""
+    """``zeros(array, width)``: a vector of the array's dtype.
+
+    `width` must be a constant, and a power of two: LLVM keeps other widths in memory, lane by lane.
+    """
     if not isinstance(width, types.IntegerLiteral):
         return None
     vector = Vector(array.dtype, width.literal_value)
