@@ -6,7 +6,7 @@ Dimension is data here, not code. A tile is copied to a flat buffer, and a patch
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -46,7 +46,29 @@ def sample_patches(planes: NDArray, patch: Shape, count: int, rng: np.random.Gen
     positions = windows.shape[: planes.ndim]
     available = math.prod(positions)
     chosen = rng.choice(available, min(count, available), replace=False)
-    return windows[np.unravel_index(chosen, positions)].reshape(len(chosen), -1)
+    return windows[np.unravel_index(chosen, positions)].reshape(len(chosen), math.prod(patch))
+
+
+def sample_from_all(arrays: Iterable[NDArray], patch: Shape, count: int, rng: np.random.Generator) -> NDArray:
+    """Up to `count` random patches, as rows, from planes that are seen once and one at a time.
+
+    Every patch is equally likely. Planes that are smaller than the patch give none. Patches that hold NaN
+    are dropped after the draw.
+    """
+    kept = np.empty((0, math.prod(patch)), np.float32)
+    seen = 0
+    for planes in arrays:
+        positions = [length - side + 1 for length, side in zip(planes.shape[1:], patch, strict=True)]
+        if min(positions) < 1:
+            continue
+        available = len(planes) * math.prod(positions)
+        # How many of a uniform draw from all the patches so far would fall in these planes.
+        draw = rng.choice(seen + available, min(count, seen + available), replace=False)
+        fresh = int(np.count_nonzero(draw >= seen))
+        stay = rng.choice(len(kept), len(draw) - fresh, replace=False)
+        kept = np.concatenate([kept[stay], sample_patches(planes, patch, fresh, rng)])
+        seen += available
+    return kept[~np.isnan(kept).any(axis=1)]
 
 
 def flat_offsets(coordinates: Sequence[NDArray], shape: Shape) -> NDArray:

@@ -1,0 +1,188 @@
+"""The scikit-learn estimator that every learner extends."""
+
+from abc import ABC, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from ..parallel import Progress, serial_blas
+from ..validation import check_callback, check_integer, check_jobs, check_number, random_generator
+
+#: What one iteration adds to `history_`. It holds at least "objective".
+Record = dict[str, float]
+
+#: Rows cost the cube of this to update, so wider samples would never finish.
+MAX_FEATURES = 2048
+# The objective must stay within `tol` for this many iterations, because it need not fall in each.
+_PATIENCE = 3
+_FLOATS = (np.float64, np.float32)
+
+
+class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """Validation, the iteration loop, history, early stopping, warm starts and progress.
+
+    A subclass takes the parameters below in its ``__init__``, and writes `_start`, `_iterate`, `_encode`,
+    `_decode` and `_errors`. It keeps all that it learns in attributes whose names end in "_" and that hold
+    arrays, numbers, strings, or containers of those: a saved learner then warm-starts exactly.
+
+    Parameters
+    ----------
+    max_iter
+        The number of iterations in one call of `fit`.
+    tol
+        Stop early once the objective has moved by less than this share in three iterations. 0 never stops.
+    warm_start
+        Whether `fit` continues from the previous fit. 5 + 5 iterations give the same bits as 10.
+    random_state
+        A seed or a NumPy generator.
+    n_jobs
+        The number of threads; None means every core. It never changes the result.
+    progress
+        Called after each iteration with the share of the work that is done.
+
+    Attributes
+    ----------
+    components_
+        The learned operator, with one row for each component.
+    history_
+        For each statistic, such as "objective", the list of its values in each iteration.
+    n_iter_
+        The number of iterations run, those before a warm start included.
+    seed_
+        The number from which each iteration's random draws are derived.
+    """
+
+    max_iter: int
+    tol: float
+    warm_start: bool
+    random_state: Any
+    n_jobs: int | None
+    progress: Progress | None
+
+    components_: NDArray
+    n_features_in_: int
+
+    def _check_parameters(self, n_features: int) -> None:
+        """Raise if a parameter of the subclass is impossible."""
+
+    def _prepare(self, X: NDArray) -> Any:
+        """The samples in the form that `_start` and `_iterate` take. It must depend on X alone."""
+        return X
+
+    @abstractmethod
+    def _start(self, samples: Any, rng: np.random.Generator) -> None:
+        """Set the first `components_`, and any other fitted state."""
+
+    @abstractmethod
+    def _iterate(self, samples: Any, rng: np.random.Generator) -> Record:
+        """Improve the fitted state once. `n_iter_` counts the iterations before this one."""
+
+    @abstractmethod
+    def _encode(self, X: NDArray) -> NDArray:
+        """The sparse codes of the samples."""
+
+    @abstractmethod
+    def _decode(self, codes: NDArray) -> NDArray:
+        """The samples that the codes stand for."""
+
+    @abstractmethod
+    def _errors(self, X: NDArray) -> NDArray:
+        """The squared error of the model for each sample."""
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn from the rows of X, of shape (n_samples, n_features). `y` is ignored."""
+        resume = bool(self.warm_start) and self.__sklearn_is_fitted__()
+        X = self._validated(X, reset=not resume)
+        with serial_blas():
+            return self._fit_prepared(self._prepare(X), resume)
+
+    def _validated(self, X: ArrayLike, reset: bool, enough: bool = True) -> NDArray:
+        """Check the parameters and the training samples, of which there must be `enough` to start from."""
+        check_integer("max_iter", self.max_iter, 0)
+        check_number("tol", self.tol, 0)
+        check_jobs(self.n_jobs)
+        check_callback("progress", self.progress)
+        if np.ma.is_masked(X):
+            raise ValueError("X has masked entries; leave out the samples that hold them")
+        samples = check_array(X, dtype=_FLOATS, order="C", estimator=self, input_name="X")
+        count, width = samples.shape
+        if width > MAX_FEATURES:
+            raise ValueError(
+                f"X must have at most {MAX_FEATURES} features, with samples as rows; got {width}"
+            )
+        if enough and count < max(2, width):
+            raise ValueError(
+                f"too few samples: X needs at least {max(2, width)} rows for its {width} features; "
+                f"got n_samples={count}"
+            )
+        self._check_parameters(width)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        return samples
+
+    def _fit_prepared(self, samples: Any, resume: bool) -> Self:
+        if not resume:
+            self._begin(samples)
+        for done in range(1, self.max_iter + 1):
+            self._record(self._iterate(samples, self._generator()))
+            if done == self.max_iter or self._has_converged():
+                break
+            if self.progress:
+                self.progress(done / self.max_iter)
+        if self.progress:
+            self.progress(1.0)
+        return self
+
+    def _begin(self, samples: Any) -> None:
+        self.seed_ = int(random_generator(self.random_state).integers(2**31))
+        self.n_iter_ = 0
+        self.history_: dict[str, list[float]] = {}
+        self._start(samples, np.random.default_rng([self.seed_, 0]))
+
+    def _generator(self) -> np.random.Generator:
+        """Draws depend on the iteration's number alone, so a warm start needs no generator's state."""
+        return np.random.default_rng([self.seed_, 1 + self.n_iter_])
+
+    def _record(self, record: Record) -> None:
+        self.n_iter_ += 1
+        for name, value in record.items():
+            self.history_.setdefault(name, []).append(np.asarray(value).item())
+
+    def _has_converged(self) -> bool:
+        recent = self.history_["objective"][-_PATIENCE - 1 :]
+        return self.tol > 0 and len(recent) > _PATIENCE and np.ptp(recent) <= self.tol * abs(recent[-1])
+
+    def _new_samples(self, X: ArrayLike) -> NDArray:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_FLOATS, order="C", reset=False)
+
+    def transform(self, X: ArrayLike) -> NDArray:
+        """The sparse codes of the rows of X, one row each."""
+        samples = self._new_samples(X)
+        return self._encode(samples).astype(samples.dtype, copy=False)
+
+    def inverse_transform(self, X: ArrayLike) -> NDArray:
+        """The samples whose codes, as `transform` gives them, are the rows of X."""
+        check_is_fitted(self)
+        codes = check_array(X, dtype=_FLOATS, estimator=self, input_name="X")
+        if codes.shape[1] != self._n_features_out:
+            raise ValueError(f"X must hold codes with {self._n_features_out} columns; got {codes.shape[1]}")
+        return self._decode(codes).astype(codes.dtype, copy=False)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """Minus the mean squared error of the model for a row of X, so that higher is better."""
+        return -float(np.mean(self._errors(self._new_samples(X)), dtype=np.float64))
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.components_.size // self.n_features_in_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
