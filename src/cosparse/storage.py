@@ -30,6 +30,7 @@ CLASSES = {
     "TightFrameOperator": "cosparse:TightFrameOperator",
     "TransformKSVD": "cosparse:TransformKSVD",
     "UnionOfTransforms": "cosparse:UnionOfTransforms",
+    "VarianceCurve": "cosparse:VarianceCurve",
 }
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")

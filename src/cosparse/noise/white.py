@@ -1,80 +1,45 @@
 """The level of white noise, from the finest detail of the flattest patches."""
 
-import functools
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..patches import Shape, fit_patch, sample_patches
-
-_PATCH_COUNT = 12_000
-_ENOUGH = 100
+from .detail import Detail, mean_square, measure_detail
 
 
 def white_sigma(planes: NDArray) -> NDArray:
-    """The standard deviation of the white noise in each plane; 0 where there is none.
-
-    Patches are ranked by their coarse DCT coefficients and measured on their fine ones. White noise is
-    independent between the two, so picking the flattest patches does not bias the estimate.
-    """
-    return np.array([_plane_sigma(plane) for plane in planes])
+    """The standard deviation of the white noise in each plane; 0 where there is none."""
+    details = (measure_detail(plane[None]) for plane in planes)
+    return np.array([floor_sigma(detail) if detail else 0.0 for detail in details])
 
 
-@functools.lru_cache(maxsize=64)
-def _dct_by_frequency(patch: Shape) -> NDArray:
-    """The DCT of a patch without its mean, as rows from coarse to fine."""
-    rows, frequency = np.ones((1, 1)), np.zeros(1)
-    for side in patch:
-        along = np.arange(side) / side
-        cosines = np.cos(np.pi * np.outer(along, np.arange(side) + 0.5))
-        rows = np.kron(rows, cosines / np.linalg.norm(cosines, axis=1, keepdims=True))
-        frequency = np.add.outer(frequency, along).ravel()
-    return rows[np.argsort(frequency, kind="stable")[1:]]
-
-
-def _complete_patches(plane: NDArray) -> tuple[NDArray, Shape]:
-    """Patches without missing samples, of the largest size that gives enough of them."""
-    for size in (49, 25, 16, 9, 4):
-        if size == 4 or plane.size >= 60 * size:
-            patch = fit_patch(plane.shape, size if plane.ndim > 1 else max(4, size // 3))
-            rows = sample_patches(plane[None], patch, _PATCH_COUNT, np.random.default_rng(0))
-            complete = ~np.isnan(rows).any(axis=1)
-            if complete.sum() >= max(_ENOUGH, 0.1 * len(rows)):
-                break
-    return rows[complete].astype(np.float64), patch
-
-
-def _plane_sigma(plane: NDArray) -> float:
-    rows, patch = _complete_patches(plane)
-    if len(rows) == 0 or rows.shape[1] < 2:
-        present = plane[~np.isnan(plane)]
-        return _plane_sigma(present) if 1 < present.size < plane.size else 0.0
-    steps = rows - rows[:, :1]
-    scale = np.abs(steps).max()
-    if scale == 0:
-        return 0.0
-    coefficients = steps @ (_dct_by_frequency(patch).T / scale)
-    coarse, fine = np.split(coefficients, [int(0.6 * coefficients.shape[1])], axis=1)
-    roughness = np.einsum("ij,ij->i", coarse, coarse) / max(1, coarse.shape[1])
-
-    # Padding, masks and saturation are free of noise, and so are the parts of them in other patches.
-    constant = ~steps.any(axis=1)
-    if constant.any():
-        noisy = np.isin(rows, rows[constant, 0]).sum(axis=1) < max(1, math.isqrt(rows.shape[1]) - 2)
-        if noisy.sum() <= 0.02 * len(rows):
-            # Either sparse counts, whose spectrum is flat, or a drawing.
-            variance = np.mean(fine**2)
-            return float(scale * math.sqrt(variance)) if variance > 0.7 * roughness.mean() else 0.0
-        fine, roughness = fine[noisy], roughness[noisy]
-
-    order = np.argsort(roughness, kind="stable")
-    fewest = max(len(order) // 30, min(_ENOUGH, (len(order) + 2) // 3))
-    variance = _floor_variance(fine[order[:fewest]])
-    count = int(np.searchsorted(roughness[order], 1.1 * variance))
+def floor_sigma(detail: Detail) -> float:
+    """The standard deviation of the fine coefficients in the patches that hold nothing but noise."""
+    order = np.argsort(detail.roughness, kind="stable")
+    fewest = max(len(order) // 30, min(100, (len(order) + 2) // 3))
+    variance = _floor_variance(detail.fine[order[:fewest]])
+    count = int(np.searchsorted(detail.roughness[order], 1.1 * variance))
     if count > fewest:
-        variance = _floor_variance(fine[order[:count]])
-    return float(scale * math.sqrt(variance))
+        variance = _floor_variance(detail.fine[order[:count]])
+    elif len(order) >= 1000:
+        variance *= _share_without_texture(detail)
+    return detail.scale * math.sqrt(variance)
+
+
+def _share_without_texture(detail: Detail) -> float:
+    """Where no patch is flat: the share of the fine variance that would be left in one that was.
+
+    Texture adds to fine and coarse variance in proportion, and white noise adds the same to both.
+    """
+    order = np.argsort(mean_square(detail.coarse[:, ::2]), kind="stable")
+    groups = order[: len(order) // 12], order[len(order) // 6 : len(order) // 2]
+    fine, rougher_fine = (np.median(mean_square(detail.fine[group])) for group in groups)
+    coarse, rougher_coarse = (np.median(mean_square(detail.coarse[group, 1::2])) for group in groups)
+    if not (0 < fine < coarse < rougher_coarse):
+        return 1.0
+    slope = np.clip((rougher_fine - fine) / (rougher_coarse - coarse), 0, 0.3)
+    return float(max(0.1, (1 - slope * coarse / fine) / (1 - slope)))
 
 
 def _floor_variance(samples: NDArray) -> float:

@@ -1,0 +1,111 @@
+"""Small patches split into coarse and fine detail: what the level of noise is measured on.
+
+Patches are ranked by their coarse DCT coefficients and measured on their fine ones. Noise is independent
+between the two, or nearly so, and picking the flattest patches therefore does not bias the measurement.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..patches import Shape, fit_patch, sample_patches
+
+_PATCH_COUNT = 12_000
+_ENOUGH = 100
+
+
+class Detail(NamedTuple):
+    """The patches of one plane that hold noise. Coefficients are in units of `scale`."""
+
+    level: NDArray  #: Each patch's mean.
+    roughness: NDArray  #: The mean square of its coarse coefficients.
+    fine: NDArray  #: Its fine coefficients.
+    coefficients: NDArray  #: All of them but the mean, from coarse to fine.
+    scale: float
+    independence: float  #: What a patch counts for, given how much patches overlap.
+    fills: NDArray  #: The values of padding, masks and saturated regions.
+
+    @property
+    def coarse(self) -> NDArray:
+        """The coefficients whose mean square is the roughness."""
+        return _split(self.coefficients)[0]
+
+    def swapped(self) -> "Detail":
+        """Measure the coarse coefficients and rank by the fine ones."""
+        coarse = self.coarse
+        roughness = mean_square(self.fine)
+        typical = mean_square(coarse[roughness <= np.median(roughness)].T)
+        return self._replace(roughness=roughness, fine=coarse / np.sqrt(typical / typical.mean() + 1e-6))
+
+
+def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
+    """Sample the blocks of one plane, stacked along the first axis. None means that there is no noise."""
+    rows, patch = _complete_patches(stack, count)
+    if len(rows) == 0 or rows.shape[1] < 2:
+        present = stack[~np.isnan(stack)]
+        return measure_detail(present[None], count) if 1 < present.size < stack.size else None
+    independence = min(1.0, 2.5 * stack.size / rows.size)
+    steps = rows - rows[:, :1]
+    scale = float(max(steps.max(), -steps.min()))
+    if scale == 0:
+        return None
+    steps /= scale
+    level = rows[:, 0] + scale * steps.mean(axis=1, dtype=np.float64)
+    coefficients = steps @ _dct_by_frequency(patch).T.astype(steps.dtype)
+    coarse, fine = _split(coefficients)
+    roughness = mean_square(coarse)
+
+    constant = ~steps.any(axis=1)
+    fills = np.unique(rows[constant, 0])
+    if fills.size:
+        noisy = np.isin(rows, fills).sum(axis=1) < max(1, math.isqrt(rows.shape[1]) - 2)
+        # Sparse counts are mostly zeros too, but unlike a drawing they have a flat spectrum.
+        is_flat = mean_square(fine).mean() > 0.6 * roughness.mean()
+        if is_flat and noisy.sum() < 0.3 * np.count_nonzero(~constant):
+            noisy, fills = ~constant, fills[:0]
+        elif noisy.sum() < 0.1 * np.count_nonzero(~constant):
+            return None
+        level, roughness, fine, coefficients = (
+            part[noisy] for part in (level, roughness, fine, coefficients)
+        )
+    return Detail(level, roughness, fine.astype(np.float64), coefficients, scale, independence, fills)
+
+
+def _split(coefficients: NDArray) -> tuple[NDArray, NDArray]:
+    """Coarse and fine coefficients. The very coarsest say little about the fine ones, and are in neither."""
+    width = coefficients.shape[1]
+    return coefficients[:, width // 9 : int(0.6 * width)], coefficients[:, int(0.6 * width) :]
+
+
+def mean_square(rows: NDArray) -> NDArray:
+    """The mean square of each row."""
+    return np.einsum("ij,ij->i", rows, rows, dtype=np.float64) / max(1, rows.shape[1])
+
+
+@functools.lru_cache(maxsize=64)
+def _dct_by_frequency(patch: Shape) -> NDArray:
+    """The DCT of a patch without its mean, as rows from coarse to fine."""
+    rows, frequency = np.ones((1, 1)), np.zeros(1)
+    for side in patch:
+        along = np.arange(side) / side
+        cosines = np.cos(np.pi * np.outer(along, np.arange(side) + 0.5))
+        rows = np.kron(rows, cosines / np.linalg.norm(cosines, axis=1, keepdims=True))
+        frequency = np.add.outer(frequency, along).ravel()
+    return rows[np.argsort(frequency, kind="stable")[1:]]
+
+
+def _complete_patches(stack: NDArray, count: int) -> tuple[NDArray, Shape]:
+    """Patches without missing samples, of the largest size that gives enough of them."""
+    space = stack.shape[1:]
+    for size in (49, 25, 16, 9, 4):
+        if size == 4 or stack.size >= 200 * size:
+            patch = fit_patch(space, size if len(space) > 1 else max(4, size // 3))
+            wanted = min(count, max(2000, stack.size // 4))
+            rows = sample_patches(stack, patch, wanted, np.random.default_rng(0))
+            complete = ~np.isnan(rows).any(axis=1)
+            if complete.sum() >= max(_ENOUGH, 0.1 * len(rows)):
+                break
+    return (rows if complete.all() else rows[complete]), patch

@@ -1,0 +1,159 @@
+"""Estimate a noise model from the noisy data alone, at a cost that does not grow with its size."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..layout import BatchAxes, ChannelAxis, Layout
+from ..parallel import serial_blas
+from ..patches import fit_patch
+from ..validation import check_choice, numeric_array
+from .correlation import channel_mixing, component_spectra, evens_out, sample_windows
+from .curve import VarianceCurve
+from .detail import Detail, measure_detail
+from .levels import clipping_limits, coloured_curve, fit_rician, white_curve
+from .model import NoiseModel
+from .white import floor_sigma
+
+NoiseKind = Literal["auto", "gaussian", "poisson", "rician"]
+KINDS = ("auto", "gaussian", "poisson", "rician")
+
+_SAMPLES = 1 << 20
+_REGION = 1 << 15
+_MOST_ITEMS = 16
+
+
+def estimate_noise(
+    x: ArrayLike, *, noise: NoiseKind = "auto", channel_axis: ChannelAxis = "auto", batch_axes: BatchAxes = ()
+) -> NoiseModel:
+    """Find the simplest model of the noise in `x` that the data supports.
+
+    Missing samples, padding, saturated regions and hot pixels are left out.
+
+    Parameters
+    ----------
+    x
+        A signal, image, volume or video.
+    noise
+        "auto" considers dependence on the level, clipping, and correlation in space and between channels.
+        "gaussian" is white noise with one σ for each channel. "poisson" is like "auto", but the variance is
+        a straight line in the level. "rician" is for magnitude MRI, and is never guessed.
+    channel_axis
+        The axis of colours or other channels. "auto" means a last axis of length 2 to 4, on 3 or more axes.
+    batch_axes
+        Axes of separate items. They are taken to share one model.
+
+    Returns
+    -------
+    NoiseModel
+        It prints as a sentence, and can be passed to `denoise` as `noise`.
+
+    Examples
+    --------
+    >>> counts = np.random.default_rng(0).poisson(np.linspace(1, 50, 200) * np.ones((200, 1)))
+    >>> round(estimate_noise(2 * counts).curves[0].gain)
+    2
+    """
+    check_choice("noise", noise, KINDS)
+    array = numeric_array("x", x)
+    check_kind(noise, array.dtype)
+    layout = Layout.of(array.shape, channel_axis, batch_axes)
+    items = list(layout.items())
+    most = max(_MOST_ITEMS, _SAMPLES // math.prod(layout.space))
+    return fit_noise([layout.planes(array, item) for item in items[:: -(-len(items) // most)]], noise)
+
+
+def check_kind(noise: object, dtype: np.dtype) -> None:
+    """Refuse the kinds of noise that complex data cannot have."""
+    if dtype.kind == "c" and (noise in ("poisson", "rician") or getattr(noise, "rician", False)):
+        raise ValueError("noise must be 'auto' or 'gaussian' for complex data: its parts have Gaussian noise")
+
+
+def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto") -> NoiseModel:
+    """One model for separate blocks of planes, such as samples from across a huge array."""
+    stack = _sample_regions(blocks)
+    with serial_blas():
+        details = [measure_detail(planes, max(2000, 12_000 // math.isqrt(len(stack)))) for planes in stack]
+        noisy = {channel: detail for channel, detail in enumerate(details) if detail}
+        if noise in ("gaussian", "rician") or not noisy:
+            measure = fit_rician if noise == "rician" else floor_sigma
+            curves = [VarianceCurve.constant(measure(detail) if detail else 0) for detail in details]
+            return NoiseModel(_overall_sigma(curves, details), tuple(curves), rician=noise == "rician")
+        found, mixing, spectrum = _fit_everything(
+            stack[list(noisy)], list(noisy.values()), noise == "poisson"
+        )
+    curves = [VarianceCurve.constant(0)] * len(stack)
+    for channel, curve in zip(noisy, found, strict=True):
+        curves[channel] = curve
+    if mixing is None and spectrum is not None and len(spectrum) > 1:
+        mixing = np.eye(len(noisy))
+    if mixing is not None:
+        mixing = np.eye(len(stack))[:, list(noisy)] @ mixing
+    return NoiseModel(_overall_sigma(curves, details), tuple(curves), mixing, spectrum)
+
+
+def _sample_regions(blocks: Sequence[NDArray]) -> NDArray:
+    """Regions of one shape from all over the blocks, as (channels, regions, *space)."""
+    budget = max(_SAMPLES // math.isqrt(len(blocks[0])), _REGION)
+    largest = max(blocks, key=np.size)
+    if len(blocks) == 1 and largest[0].size <= budget:
+        return largest[:, None]
+    alike = [block for block in blocks if block.ndim == largest.ndim and 4 * block.size >= largest.size]
+    space = tuple(np.min([block.shape[1:] for block in alike], axis=0).tolist())
+    if sum(block[0].size for block in alike) > budget:
+        space = fit_patch(space, _REGION)
+    grids = [np.array(block.shape[1:]) // space for block in alike]
+    ends = np.cumsum([grid.prod() for grid in grids])
+    wanted = min(ends[-1], max(1, budget // math.prod(space)))
+    regions = []
+    for index in np.sort(np.random.default_rng(0).choice(ends[-1], wanted, replace=False)):
+        block = int(np.searchsorted(ends, index, side="right"))
+        corner = np.multiply(np.unravel_index(ends[block] - 1 - index, grids[block]), space)
+        regions.append(alike[block][:, *map(slice, corner, corner + space)])
+    return np.stack(regions, axis=1)
+
+
+def _overall_sigma(curves: Sequence[VarianceCurve], details: Sequence[Detail | None]) -> float:
+    variances = [curve(detail.level).mean() for curve, detail in zip(curves, details, strict=True) if detail]
+    return math.sqrt(np.mean(variances)) if variances else 0.0
+
+
+def _fit_everything(
+    stack: NDArray, details: list[Detail], photons: bool
+) -> tuple[list[VarianceCurve], NDArray | None, NDArray | None]:
+    """The curves, mixing and spectra of channels that all have noise."""
+    limits = [clipping_limits(planes.ravel()) for planes in stack]
+    fits = [white_curve(detail, limit, photons) for detail, limit in zip(details, limits, strict=True)]
+    white = [curve for curve, _ in fits]
+    if any(curve.is_silent for curve in white):
+        return white, None, None
+    windows = sample_windows(stack, white, [detail.fills for detail in details])
+    if windows is None:
+        return white, None, None
+
+    curves = list(white)
+    for channel, (_, is_rough) in enumerate(fits):
+        if is_rough:
+            curve = coloured_curve(details[channel], limits[channel], photons)
+            if not (photons or evens_out(windows, channel, curve)):
+                curve = replace(curve, levels=(0.0,), variances=(np.median(curve(details[channel].level)),))
+            curves[channel] = curve
+
+    coefficients = windows.standardised(curves)
+    mixing, is_correlated = np.ones((1, 1)), False
+    if len(stack) > 1:
+        mixing, is_correlated = channel_mixing(coefficients, windows.periodogram)
+        coefficients = np.tensordot(np.linalg.pinv(mixing).astype(np.float32), coefficients, 1)
+    spectrum = component_spectra(coefficients, windows.periodogram)
+    if spectrum is None:
+        return white, mixing if is_correlated else None, None
+
+    # The spectra tell the true variance of each component, and so of each channel.
+    mixing = mixing * np.sqrt(spectrum.reshape(len(spectrum), -1).mean(axis=1))
+    variances = (mixing**2).sum(axis=1)
+    curves = [curve.scaled(variance) for curve, variance in zip(curves, variances, strict=True)]
+    return curves, mixing / np.sqrt(variances)[:, None] if len(stack) > 1 else None, spectrum

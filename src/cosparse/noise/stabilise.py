@@ -1,0 +1,128 @@
+"""Variance stabilisation: a map of the values after which noise has variance 1, and its unbiased inverse.
+
+Both are tables. The forward one integrates 1/σ. The inverse undoes E[forward(noisy) | level], because that,
+and not forward(level), is what a denoiser estimates.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import gammaln, i0e
+
+from .curve import VarianceCurve
+
+_NODES = np.linspace(-4.5, 4.5, 61)
+_NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
+# Distances in σ: fine where tables bend, then ever wider, out to any hot pixel.
+_STEPS = np.concatenate([np.arange(0, 6, 0.1), np.geomspace(6, 1e3, 110), np.geomspace(1.3e3, 1e15, 110)])
+_SLAB = 1 << 16
+
+
+@dataclass(frozen=True)
+class Stabiliser:
+    """At each of the rising `levels`: its stabilised value, and the means of noisy and stabilised values."""
+
+    levels: NDArray
+    stabilised: NDArray
+    noisy_mean: NDArray
+    stabilised_mean: NDArray
+    low: float
+    high: float
+
+    def forward(self, noisy: NDArray) -> NDArray:
+        """Values whose noise has a variance near 1."""
+        return _look_up(noisy, self.levels, self.stabilised)
+
+    def to_mean(self, denoised: NDArray) -> NDArray:
+        """The mean of the noisy values, from the mean of the stabilised ones."""
+        return _look_up(denoised, self.stabilised_mean, self.noisy_mean)
+
+    def to_level(self, mean: NDArray) -> NDArray:
+        """The noise-free level, from the mean of the noisy values, which clipping or a magnitude biases."""
+        if not (math.isfinite(self.low) or math.isfinite(self.high)):
+            return mean
+        inside = (self.levels >= self.low) & (self.levels <= self.high)
+        return _look_up(mean, self.noisy_mean[inside], self.levels[inside])
+
+
+def _look_up(values: NDArray, knots: NDArray, results: NDArray) -> NDArray:
+    """`np.interp` in the values' dtype, without a float64 copy of them all."""
+    flat = values.reshape(-1)
+    out = np.empty_like(flat)
+    for start in range(0, flat.size, _SLAB):
+        out[start : start + _SLAB] = np.interp(flat[start : start + _SLAB], knots, results)
+    return out.reshape(values.shape)
+
+
+def curve_stabiliser(curve: VarianceCurve, photons: bool) -> Stabiliser:
+    """The stabiliser of Gaussian noise with this curve or, with `photons`, of a rising line's counts."""
+    gain = curve.gain if photons and curve.gain > 0 else 0.0
+    sigma = math.sqrt(max(curve.variances))
+    if gain:
+        dark = curve.levels[0] - curve.variances[0] / gain
+        levels = dark + gain * np.concatenate([-_STEPS[:0:-1], _STEPS])
+    else:
+        levels = np.linspace(curve.levels[0], curve.levels[-1], 129)
+        levels = np.concatenate([levels[0] - sigma * _STEPS, levels, levels[-1] + sigma * _STEPS])
+    near = sigma * _STEPS[:70]
+    limits = [limit + np.append(-near, near) for limit in (curve.low, curve.high) if math.isfinite(limit)]
+    levels = np.unique(np.concatenate([levels, *limits]))
+
+    values, weights = _outcomes(levels, curve(levels), gain)
+    values = values.clip(curve.low, curve.high)
+    mean = (values * weights).sum(axis=1)
+    # Anscombe's 3/8 of a photon; otherwise a floor that keeps the slope finite.
+    variance = curve(levels) + 0.375 * gain**2 if gain else np.maximum(curve(levels), 1e-4 * sigma**2)
+    return _tabulate(levels, variance, values, weights, mean, curve.low, curve.high)
+
+
+def _outcomes(levels: NDArray, variance: NDArray, gain: float) -> tuple[NDArray, NDArray]:
+    """For each level, a row of the noisy values that it can give and a row of their probabilities."""
+    deviations = np.sqrt(variance)[:, None] * _NODES
+    weights = np.tile(_NODE_WEIGHTS, (len(levels), 1))
+    if gain:
+        rate = variance / gain**2
+        few = (rate > 0) & (rate < 25)
+        counts, rate = np.arange(len(_NODES)), rate[few, None]
+        deviations[few] = gain * (counts - rate)
+        weights[few] = np.exp(counts * np.log(rate) - rate - gammaln(counts + 1))
+    return levels[:, None] + deviations, weights / weights.sum(axis=1, keepdims=True)
+
+
+def rician_outcomes(levels: NDArray) -> tuple[NDArray, NDArray]:
+    """Like `_outcomes`, for the magnitude of each level plus complex noise with σ = 1."""
+    centre = levels[:, None]
+    values = np.maximum(centre, -_NODES[0]) + _NODES
+    weights = values * np.exp(-((values - centre) ** 2) / 2) * i0e(values * centre)
+    return values, weights / weights.sum(axis=1, keepdims=True)
+
+
+def rician_stabiliser() -> Stabiliser:
+    """The stabiliser of magnitudes in units of σ."""
+    values, weights = rician_outcomes(_STEPS)
+    mean = (values * weights).sum(axis=1)
+    variance = ((values - mean[:, None]) ** 2 * weights).sum(axis=1)
+    return _tabulate(
+        _STEPS, np.interp(_STEPS, mean, variance).clip(0, 1), values, weights, mean, 0.0, math.inf
+    )
+
+
+def _tabulate(
+    levels: NDArray,
+    variance: NDArray,
+    values: NDArray,
+    weights: NDArray,
+    mean: NDArray,
+    low: float,
+    high: float,
+) -> Stabiliser:
+    sigma = np.sqrt(variance)
+    rises = 2 * np.diff(levels) / (sigma[1:] + sigma[:-1])
+    # Summed outwards from the finest step, so that the far ends do not swamp it.
+    middle = int(np.argmin(rises))
+    stabilised = np.concatenate([-np.cumsum(rises[:middle][::-1])[::-1], [0], np.cumsum(rises[middle:])])
+    stabilised_mean = (np.interp(values, levels, stabilised) * weights).sum(axis=1)
+    rising = np.maximum.accumulate
+    return Stabiliser(levels, stabilised, rising(mean), rising(stabilised_mean), low, high)
