@@ -1,3 +1,6 @@
+from .api import Denoiser as Denoiser
+from .api import denoise as denoise
+from .learners.union import UnionOfTransforms as UnionOfTransforms
 from .metrics import psnr as psnr
 from .noise.curve import VarianceCurve as VarianceCurve
 from .noise.diagnostics import Diagnostics as Diagnostics

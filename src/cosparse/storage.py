@@ -22,11 +22,13 @@ VERSION = 1
 CLASSES = {
     "AnalysisKSVD": "cosparse:AnalysisKSVD",
     "Denoiser": "cosparse:Denoiser",
+    "GroupedModel": "cosparse.denoising.grouped:GroupedModel",
     "NoiseModel": "cosparse:NoiseModel",
     "OvercompleteTransform": "cosparse:OvercompleteTransform",
     "SequentialEigenvectors": "cosparse:SequentialEigenvectors",
     "SquareTransform": "cosparse:SquareTransform",
     "SubsetPursuit": "cosparse:SubsetPursuit",
+    "Survey": "cosparse.denoising.survey:Survey",
     "TightFrameOperator": "cosparse:TightFrameOperator",
     "TransformKSVD": "cosparse:TransformKSVD",
     "UnionOfTransforms": "cosparse:UnionOfTransforms",

@@ -1,0 +1,137 @@
+"""The default method: a pilot from learned transforms, refined by passes of the group filter."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.remix import remix
+from ..operators import dct_operator
+from ..parallel import Progress, split_progress
+from ..patches import Shape, fit_patch, sample_from_all
+from .group_pass import Geometry, Ridge, group_pass
+from .method import Field
+from .pilot import learn_transforms, threshold_patches
+from .schedules import SCHEDULES, Pass, Schedule
+from .survey import Survey, survey
+
+_PILOT_SIZE = 64
+
+
+@dataclass(frozen=True)
+class GroupedModel:
+    """What the grouped method learns.
+
+    Attributes
+    ----------
+    quality
+        The name of its schedule.
+    transforms
+        Orthonormal transforms of shape (n_transforms, n, n), for patches of shape `patch`.
+    survey
+        The traits of the data that shape the passes.
+    """
+
+    quality: str
+    patch: Shape
+    transforms: NDArray
+    survey: Survey
+
+    def denoise(self, field: Field, n_jobs: int | None, progress: Progress | None) -> NDArray:
+        """Estimate the noise-free planes."""
+        schedule = SCHEDULES[self.quality]
+        traits = self.survey if self.survey.suits(field.planes) else survey(field)
+        target = traits.decorrelate(field.planes)
+        origin = field.origin or (0,) * (target.ndim - 1)
+        stages = split_progress(progress, [1, 4 * len(schedule.passes)])
+        pilot = self.pilot(target, origin, n_jobs, stages[0])
+        missing = None if field.missing is None else np.asarray(field.missing.all(axis=0))
+        return traits.recorrelate(refine(target, pilot, schedule, traits, missing, origin, n_jobs, stages[1]))
+
+    def pilot(self, planes: NDArray, origin: Shape, n_jobs: int | None, progress: Progress | None) -> NDArray:
+        """Threshold in the learned transforms, or in the DCT if their patch does not fit in the planes."""
+        space, patch, transforms = planes.shape[1:], self.patch, self.transforms
+        if len(space) != len(patch) or any(np.less(space, patch)):
+            patch = fit_patch(space, _PILOT_SIZE)
+            transforms = dct_operator(patch)[None]
+        cell = SCHEDULES[self.quality].pilot_cell
+        return threshold_patches(planes, transforms, patch, cell, origin, n_jobs, progress)
+
+
+def learn(
+    fields: Iterable[Field],
+    quality: str,
+    *,
+    patch: Shape | None,
+    spacing: tuple[float, ...] | None,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> GroupedModel:
+    """Survey the first field, and learn transforms from patches of them all."""
+    schedule = SCHEDULES[quality]
+    fields = iter(fields)
+    first = next(fields)
+    traits = survey(first, spacing)
+    patch = patch or fit_patch(first.planes.shape[1:], _PILOT_SIZE, traits.spacing)
+
+    def training_planes(field: Field) -> NDArray:
+        planes = field.planes if field.missing is None else np.where(field.missing, np.nan, field.planes)
+        return traits.decorrelate(planes, traits.strong) if traits.suits(planes) else planes
+
+    arrays = map(training_planes, itertools.chain([first], fields))
+    samples = sample_from_all(arrays, patch, schedule.samples, rng)
+    transforms = learn_transforms(samples, patch, schedule.transforms, schedule.rounds, n_jobs)
+    return GroupedModel(quality, patch, transforms, traits)
+
+
+def pass_geometry(space: Shape, step: Pass, schedule: Schedule, traits: Survey) -> Geometry:
+    """The shapes of one pass: patches grow as the noise does, relative to the data's contrast."""
+    size = round(step.size * traits.patch_scale)
+    return Geometry.fit(space, size, step.group, schedule.cell, schedule.candidates, traits.spacing)
+
+
+def refine(
+    target: NDArray,
+    pilot: NDArray,
+    schedule: Schedule,
+    traits: Survey,
+    missing: NDArray | None = None,
+    origin: Shape | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+    remembered: list[dict] | None = None,
+) -> NDArray:
+    """Run the schedule's passes on decorrelated planes, overwriting `target` and `pilot`."""
+    space, guide = target.shape[1:], pilot
+    stages = split_progress(progress, [step.group**2 for step in schedule.passes])
+    for number, (step, stage) in enumerate(zip(schedule.passes, stages, strict=True)):
+        if number == 0:
+            guide += np.float32(schedule.first_noise) * (target - guide)
+        geometry = pass_geometry(space, step, schedule, traits)
+        phase = tuple(number * (np.array(geometry.stride) // 2 | 1) - (origin or 0))
+        result = group_pass(
+            guide,
+            target,
+            (target if number else guide)[: traits.strong],
+            geometry,
+            Ridge(step.strength, step.strength * schedule.chroma, step.growth, schedule.evenness),
+            phase=phase,
+            remembered=remembered[number] if remembered else None,
+            n_jobs=n_jobs,
+            progress=stage,
+        )
+        remix(
+            result.ravel(),
+            guide.ravel(),
+            target.ravel(),
+            step.guide_noise,
+            step.guide_lag,
+            step.noise,
+            step.lag,
+        )
+        if missing is not None:
+            np.copyto(target, result, where=missing)
+        del result  # Or it would outlive the next pass's sums, and add a copy to the peak memory.
+    return target

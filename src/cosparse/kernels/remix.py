@@ -1,0 +1,22 @@
+"""The step between two group passes, in one sweep of memory."""
+
+from numpy.typing import NDArray
+
+from .compiler import kernel
+
+
+@kernel
+def remix(
+    result: NDArray,
+    guide: NDArray,
+    target: NDArray,
+    guide_noise: float,
+    guide_lag: float,
+    noise: float,
+    lag: float,
+) -> None:
+    """Update flat `guide` and `target` in place, as `denoising.schedules.Pass` describes."""
+    for at in range(len(result)):
+        removed, behind = target[at] - result[at], guide[at] - result[at]
+        guide[at] = result[at] + guide_noise * removed + guide_lag * behind
+        target[at] = result[at] + noise * removed + lag * behind

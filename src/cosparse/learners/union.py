@@ -1,0 +1,121 @@
+"""A union of orthonormal transforms."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..operators import check_patch_shape, dct_operator
+from ..parallel import Progress
+from ..validation import check_integer, check_number
+from .base import Learner, Record
+from .union_steps import Coding, UnionCoder, improve_union, split_union
+
+
+class UnionOfTransforms(Learner):
+    """Cluster samples and learn an orthonormal transform for each cluster (Wen, Ravishankar and Bresler).
+
+    Minimises ``Σ_i min_c Σ_j min((W_c y_i)_j², threshold²)`` by moving each sample to its best transform and
+    solving a Procrustes problem for each. This is the pilot of `denoise`'s default method.
+
+    Parameters
+    ----------
+    n_transforms
+        The number of transforms. They start from the DCT, on clusters of one direction or pitch.
+    threshold
+        Coefficients up to this size count as zero; about three times the noise. By default, three times the
+        median size of the samples' DCT coefficients.
+    patch_shape
+        The shape that samples were flattened from. By default a square if they fill one, else a line.
+    max_iter, tol, warm_start, random_state, n_jobs, progress
+        As for every learner. Nothing here is random.
+
+    Attributes
+    ----------
+    transforms_
+        Of shape (n_transforms, n_features, n_features).
+    components_
+        The transforms stacked. A sample's code is zero outside its own transform's block.
+    threshold_
+        The threshold in use.
+    """
+
+    def __init__(
+        self,
+        n_transforms: int = 8,
+        *,
+        threshold: float | None = None,
+        patch_shape: Sequence[int] | None = None,
+        max_iter: int = 15,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.n_transforms = n_transforms
+        self.threshold = threshold
+        self.patch_shape = patch_shape
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.progress = progress
+
+    @property
+    def transforms_(self) -> NDArray:
+        return self.components_.reshape(-1, self.n_features_in_, self.n_features_in_)
+
+    def assign(self, X: Any) -> NDArray:
+        """The index of the best transform for each row of X."""
+        return self._code(self._new_samples(X)).labels
+
+    def _check_parameters(self, n_features: int) -> None:
+        check_integer("n_transforms", self.n_transforms, 1, 1024)
+        if self.threshold is not None and not check_number("threshold", self.threshold, 0):
+            raise ValueError("threshold must be positive; got 0")
+        if math.prod(self._patch(n_features)) != n_features:
+            raise ValueError(f"patch_shape must hold the {n_features} features; got {self.patch_shape}")
+
+    def _patch(self, n_features: int) -> tuple[int, ...]:
+        if self.patch_shape is not None:
+            return check_patch_shape(self.patch_shape)
+        side = math.isqrt(n_features)
+        return (side, side) if side * side == n_features else (n_features,)
+
+    def _in_threshold_units(self, X: NDArray) -> NDArray:
+        """Squares then neither overflow nor vanish, whatever the data's scale."""
+        return X / X.dtype.type(self.threshold_)
+
+    def _start(self, samples: NDArray, rng: np.random.Generator) -> None:
+        patch = self._patch(samples.shape[1])
+        dct = dct_operator(patch)
+        sizes = np.abs(samples[:: -(-len(samples) // 10_000)] @ dct.T)
+        sizes = sizes[sizes > 1e-6 * sizes.max()]
+        self.threshold_ = float(self.threshold or (3 * np.median(sizes) if len(sizes) else 1))
+        scaled = self._in_threshold_units(samples)
+        self.components_ = np.concatenate(split_union(dct, scaled, self.n_transforms, 1, patch, self.n_jobs))
+
+    def _iterate(self, samples: NDArray, rng: np.random.Generator) -> Record:
+        transforms, cost = improve_union(self.transforms_, self._in_threshold_units(samples), 1, self.n_jobs)
+        self.components_ = np.concatenate(transforms)
+        return {"objective": cost * self.threshold_**2}
+
+    def _code(self, X: NDArray) -> Coding:
+        return UnionCoder(self.transforms_, 1, X.dtype).code(self._in_threshold_units(X))
+
+    def _encode(self, X: NDArray) -> NDArray:
+        codes, labels, _ = self._code(X)
+        own = codes[:, : X.shape[1]]
+        blocks = np.zeros((len(X), len(self.transforms_), X.shape[1]), X.dtype)
+        blocks[np.arange(len(X)), labels] = np.where(np.abs(own) > 1, own * self.threshold_, 0)
+        return blocks.reshape(len(X), -1)
+
+    def _decode(self, codes: NDArray) -> NDArray:
+        return codes @ self.components_
+
+    def _errors(self, X: NDArray) -> NDArray:
+        return self._code(X).costs.astype(np.float64) * self.threshold_**2
