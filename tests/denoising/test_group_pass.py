@@ -42,7 +42,8 @@ def plain_group_pass(guide, target, geometry, ridge):
         x, z = np.tensordot(rotation, x, 1), np.tensordot(rotation, z, 1)
         variance = np.mean(x**2, axis=(1, 2))
         strengths = np.array([ridge.strength] + [ridge.later_strength] * (len(x) - 1))
-        ridges = size * strengths**2 * ((variance + FAINT) / (1 + variance / STRONG)) ** ridge.growth
+        edge = (np.sqrt(size) + np.sqrt(len(members))) ** 2 / 4
+        ridges = edge * strengths**2 * ((variance + FAINT) / (1 + variance / STRONG)) ** ridge.growth
         identity = np.eye(len(members))
         filters = identity - np.linalg.inv(x @ x.mT / ridges[:, None, None] + identity)
         estimates = np.tensordot(rotation.T, filters @ z, 1) + mean

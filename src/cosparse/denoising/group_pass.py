@@ -3,10 +3,11 @@
 For each reference patch, stack its k nearest patches of n samples as rows: X from a *guide*, which estimates
 the clean data, and Z from the *target*, both less their mean row. The estimate of the stack is
 
-    mean + Z − λ (X Xᵀ + λ I)⁻¹ Z,    λ = n · strength² · v^growth,
+    mean + Z − λ (X Xᵀ + λ I)⁻¹ Z,    λ = ¼ (√n + √k)² · strength² · v^growth,
 
-where v is X's variance, softly bounded. This mixes whole patches, and removes what the guide's patches do not
-share. Channels are first turned onto the group's own principal direction, then filtered one by one. Estimates
+where (√n + √k)² is the largest eigenvalue that noise alone would give, and v is X's variance, softly bounded.
+This mixes whole patches, and removes what the guide's patches do not share.
+Channels are first turned onto the group's own principal direction, then filtered one by one. Estimates
 are averaged with weights that fall with the share of its own noise that a patch keeps.
 """
 
@@ -92,7 +93,7 @@ class Ridge:
     strength: float
     later_strength: float
     growth: float = 0.0
-    evenness: float = 0.05
+    evenness: float = 0.1
 
 
 @functools.lru_cache(maxsize=256)
@@ -167,7 +168,13 @@ def group_pass(
     Passes with the same geometry, phase and `remembered` dictionary reuse the first one's groups.
     """
     size = math.prod(geometry.patch)
-    constants = tuple(map(float, (ridge.strength, ridge.later_strength, ridge.growth, ridge.evenness)))
+    edge = (math.sqrt(size) + math.sqrt(geometry.group)) ** 2 / 4
+    constants = (
+        edge * ridge.strength**2,
+        edge * ridge.later_strength**2,
+        float(ridge.growth),
+        float(ridge.evenness),
+    )
 
     def estimate(tile: Tile, table: RunTable, *out: NDArray) -> None:
         key = tuple(int(part.start + row[0]) for part, row in zip(tile.region, tile.corners, strict=True))

@@ -18,6 +18,7 @@ from .schedules import SCHEDULES, Pass, Schedule
 from .survey import Survey, survey
 
 _PILOT_SIZE = 64
+_LATER_CHANNELS = 1.0
 
 
 @dataclass(frozen=True)
@@ -116,7 +117,7 @@ def refine(
             target,
             (target if number else guide)[: traits.strong],
             geometry,
-            Ridge(step.strength, step.strength * schedule.chroma, step.growth, schedule.evenness),
+            Ridge(step.strength, step.strength * _LATER_CHANNELS, step.growth),
             phase=phase,
             remembered=remembered[number] if remembered else None,
             n_jobs=n_jobs,

@@ -23,7 +23,19 @@ class Pass(NamedTuple):
 
 @dataclass(frozen=True)
 class Schedule:
-    """The constants of one quality."""
+    """The constants of one quality.
+
+    Attributes
+    ----------
+    transforms, rounds, samples
+        How many transforms the pilot learns, in how many rounds, from how many patches.
+    pilot_cell, cell
+        There is a patch of the pilot, and a reference patch of a pass, in every so many samples.
+    candidates
+        The number of patches searched for each group.
+    first_noise
+        The share of what the pilot removed that the first guide gets back.
+    """
 
     transforms: int
     rounds: int
@@ -32,57 +44,51 @@ class Schedule:
     cell: int
     candidates: int
     first_noise: float
-    evenness: float
-    chroma: float
     passes: tuple[Pass, ...]
 
 
 SCHEDULES = {
     "fast": Schedule(
-        4,
-        2,
-        8000,
-        9,
-        25,
-        544,
-        0.0,
-        0.05,
-        1.0,
-        (
-            Pass(64, 32, 0.47, 0.14, 0.23, -0.16, 0.03, 0.0),
-            Pass(42, 32, 0.55, -0.09, 0.0, 0.0, -0.3, 0.0),
+        transforms=4,
+        rounds=2,
+        samples=8000,
+        pilot_cell=9,
+        cell=30,
+        candidates=544,
+        first_noise=0.14,
+        passes=(
+            Pass(56, 32, 0.594, 0.016, 0.211, -0.272, -0.206, -0.168),
+            Pass(42, 32, 0.673, -0.032, 0.0, 0.0, -0.777, 0.022),
         ),
     ),
     "balanced": Schedule(
-        6,
-        3,
-        16000,
-        4,
-        16,
-        1056,
-        0.25,
-        0.2,
-        1.0,
-        (
-            Pass(64, 48, 0.62, 0.22, -0.76, -0.32, 0.59, 0.0),
-            Pass(49, 48, 0.52, -0.07, 0.3, -0.3, 0.0, 0.0),
-            Pass(30, 48, 0.42, 0.1, 0.0, 0.0, -1.0, 0.0),
+        transforms=6,
+        rounds=3,
+        samples=16000,
+        pilot_cell=4,
+        cell=20,
+        candidates=1056,
+        first_noise=0.285,
+        passes=(
+            Pass(64, 48, 0.753, 0.173, -0.518, -0.38, 0.413, -0.209),
+            Pass(42, 48, 0.475, 0.04, 0.273, -0.915, -0.189, -0.52),
+            Pass(30, 32, 0.54, -0.025, 0.0, 0.0, -0.619, 0.024),
         ),
     ),
     "best": Schedule(
-        8,
-        5,
-        30000,
-        1,
-        9,
-        1056,
-        0.25,
-        0.2,
-        1.0,
-        (
-            Pass(64, 48, 0.62, 0.22, -0.76, -0.32, 0.59, 0.0),
-            Pass(49, 48, 0.52, -0.07, 0.3, -0.3, 0.0, 0.0),
-            Pass(30, 48, 0.42, 0.1, 0.0, 0.0, -1.0, 0.0),
+        transforms=8,
+        rounds=5,
+        samples=30000,
+        pilot_cell=1,
+        cell=9,
+        candidates=2300,
+        first_noise=0.444,
+        passes=(
+            Pass(81, 48, 0.906, 0.102, -0.586, -0.094, 0.855, -0.011),
+            Pass(49, 64, 0.549, 0.257, -0.212, -0.253, 0.542, -0.295),
+            Pass(64, 48, 0.406, 0.206, 0.107, -0.548, 0.523, -0.282),
+            Pass(36, 64, 0.416, 0.042, 0.329, -0.756, -0.251, -0.354),
+            Pass(25, 48, 0.624, -0.046, 0.0, 0.0, -0.319, 0.076),
         ),
     ),
 }

@@ -36,7 +36,8 @@ class Survey:
 
     @property
     def patch_scale(self) -> float:
-        return 1.0
+        """The factor on a schedule's patch sizes: fainter detail needs more samples to be seen."""
+        return float(np.clip(self.contrast, 0.2, 5) ** -0.22)
 
     def suits(self, planes: NDArray) -> bool:
         """Whether the planes have the channels and axes that were surveyed."""

@@ -111,7 +111,7 @@ def filter_groups(
     A group whose condition number may pass `limit` is marked in `deferred`, unless that is empty: then its
     ridge is raised enough for the inverse to exist.
     """
-    strength, later_strength, growth, evenness, limit = constants
+    first_ridge, later_ridge, growth, evenness, limit = constants
     x, z, means, energy, turns, weights = stacks
     gram, channels, count = scratch[1], len(guide), groups.shape[1]
     zero, width = zeros(x, LANES), x.shape[2]
@@ -123,13 +123,13 @@ def filter_groups(
             _read_centred(target[channel], members, runs, size, z[channel], means[channel])
             energy[channel] = _inner_product(x[channel], x[channel], count, size)
             whole_energy += energy[channel]
-        if len(deferred) and whole_energy > limit * size * min(strength, later_strength) ** 2:
+        if len(deferred) and whole_energy > limit * min(first_ridge, later_ridge):
             deferred[index] = True
             continue
         _align_channels(x, z, count, size, energy, turns)
         for channel in range(channels - 1, -1, -1):
             variance = energy[channel] / (count * size)
-            ridge = size * (later_strength if channel else strength) ** 2
+            ridge = later_ridge if channel else first_ridge
             ridge *= ((variance + FAINT) / (1 + variance / STRONG)) ** growth
             floor = 0.0 if len(deferred) else energy[channel] / limit
             _shrink(x[channel], z[channel], count, size, ridge, floor, scratch)
