@@ -12,11 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import storage
 from .denoising.method import Model
-from .denoising.pipeline import Standardised, standardise
+from .denoising.noise_options import NoiseOptions
+from .denoising.pipeline import Standardised
 from .denoising.recipe import Recipe
 from .layout import BatchAxes, ChannelAxis, Layout, result_dtype
 from .parallel import Progress, map_in_order, serial_blas, split_progress
-from .validation import check_callback, check_choice, check_jobs, check_number, numeric_array
+from .validation import check_callback, check_jobs, numeric_array
 
 # Items up to this many samples share the cores better side by side than one after another.
 _SMALL_ITEM = 300**2
@@ -44,9 +45,12 @@ def denoise(
     data
         Real or complex numbers in any units, with up to five spatial axes. It is never modified.
     sigma
-        The noise's standard deviation in the data's units, for each real component. Estimated if None.
+        The noise's standard deviation in the data's units, for each real component: a number, one for each
+        channel, or a map. The noise is then white and Gaussian, unless `noise` is "rician".
     noise
-        The kind of noise.
+        "auto" estimates how the noise depends on the level, its clipping, and its correlation in space and
+        between channels. "gaussian" is white noise, "poisson" has a variance that is linear in the level,
+        and "rician" is for magnitude MRI. A `NoiseModel` is used as it is.
     method
         "grouped", the best; "transform-ksvd", "subset-pursuit", "analysis-ksvd" or "finite-difference",
         which project each patch with one operator; a learner, fitted or not; or an operator as an array.
@@ -140,12 +144,12 @@ class Denoiser:
         """Denoise an array. `options`, such as `sigma`, replace the stored ones for this call."""
         if options:
             return replace(self, **options).denoise(data)
-        array, layout, recipe = self._checked(data)
+        array, layout, noise, recipe = self._checked(data)
         out = np.empty(array.shape, result_dtype(array.dtype))
 
         def run(item: tuple[int, ...], n_jobs: int | None = 1, progress: Progress | None = None) -> None:
             planes = layout.planes(array, item)
-            self._denoise_planes(planes, recipe, n_jobs, progress)
+            self._denoise_planes(planes, noise.standardise(planes, item, n_jobs), recipe, n_jobs, progress)
             layout.put(out, planes, item)
 
         items = list(layout.items())
@@ -164,35 +168,38 @@ class Denoiser:
         """Store the options and what was learned, for `cosparse.load`."""
         storage.save(self, path, overwrite=overwrite)
 
-    def _checked(self, data: Any) -> tuple[NDArray, Layout, Recipe]:
+    def _checked(self, data: Any) -> tuple[NDArray, Layout, NoiseOptions, Recipe]:
         array = numeric_array("data", data)
         layout = Layout.of(array.shape, self.channel_axis, self.batch_axes)
-        if self.sigma is not None:
-            check_number("sigma", self.sigma, 0)
-        check_choice("noise", self.noise, ("auto", "gaussian"))
+        noise = NoiseOptions.of(self.sigma, self.noise, layout, array.dtype)
         check_jobs(self.n_jobs)
         check_callback("progress", self.progress)
         recipe = Recipe.of(
             layout, self.method, self.quality, self.spacing, self.patch_shape, self.random_state
         )
-        return array, layout, recipe
+        return array, layout, noise, recipe
 
     def _noisy_items(self, data: Any) -> Iterator[tuple[Recipe, Standardised]]:
         axes = None
         for each in [data] if _is_one_array(data) else data:
-            array, layout, recipe = self._checked(each)
+            array, layout, noise, recipe = self._checked(each)
             if len(layout.space) != (axes := axes or len(layout.space)):
                 raise ValueError(
                     f"data must all have {axes} spatial axes like the first array; got shape {array.shape}"
                 )
             for item in layout.items():
-                if standardised := standardise(layout.planes(array, item), self.sigma):
+                if standardised := noise.standardise(layout.planes(array, item), item, self.n_jobs):
                     yield recipe, standardised
 
     def _denoise_planes(
-        self, planes: NDArray, recipe: Recipe, n_jobs: int | None, progress: Progress | None
+        self,
+        planes: NDArray,
+        noisy: Standardised | None,
+        recipe: Recipe,
+        n_jobs: int | None,
+        progress: Progress | None,
     ) -> None:
-        if noisy := standardise(planes, self.sigma):
+        if noisy:
             learning, denoising = split_progress(progress, [0 if self.model_ else 1, 5])
             model = self.model_ or recipe.learn([noisy.field], noisy.sigma, n_jobs, learning)
             noisy.restore(model.denoise(noisy.field, n_jobs, denoising), planes)

@@ -1,74 +1,118 @@
-"""Planes in the user's units to a `Field` for a method, and its estimate back again."""
+"""Planes in the user's units to a `Field` for a method, and its estimate back again.
 
-import math
+The noise is scaled to variance 1, gaps are filled, channels are unmixed into independent components, and
+each component is whitened. With a given `NoiseModel` every step is local.
+"""
+
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..noise.white import white_sigma
+from ..noise.model import NoiseModel
+from ..patches import Shape
 from .filling import fill_missing
 from .method import Field
+from .scaling import Scaling, curve_scaling, map_scaling
+from .whitening import Whitening
 
 # In units of the noise: where float32, and float64, stop resolving it after a pass's rounding errors.
 _FLOAT32_RANGE, _FLOAT64_RANGE = 5e4, 1e12
-_CENTRE_SAMPLES = 4096
 
 
 @dataclass(frozen=True)
 class Standardised:
-    """The noisy channels of some planes as a field, and the way back."""
+    """The noisy channels of some planes as a field, and the way back.
+
+    Attributes
+    ----------
+    sigma
+        The noise's standard deviation in the data's units.
+    scaled, missing
+        The channels with noise of variance 1, and where they were filled in.
+    components
+        The unmixed channels, before they were whitened.
+    """
 
     field: Field
-    channels: NDArray
-    centres: NDArray
-    sigmas: NDArray
-
-    @property
-    def sigma(self) -> float:
-        """The noise's standard deviation in the data's units."""
-        return float(self.sigmas.mean())
+    sigma: float
+    scalings: dict[int, Scaling]
+    scaled: NDArray
+    missing: NDArray | None
+    mixing: NDArray | None
+    components: NDArray
+    whitenings: list[Whitening]
 
     def restore(self, estimate: NDArray, planes: NDArray) -> None:
         """Write an estimate of the field over the planes that it came from, except where it was filled in."""
-        for index, channel in enumerate(self.channels):
-            values = estimate[index].astype(np.result_type(estimate, planes), copy=False)
-            values *= values.dtype.type(self.sigmas[index])
-            values += values.dtype.type(self.centres[index])
-            known = True if self.field.missing is None else ~self.field.missing[index]
-            np.copyto(planes[channel], values, where=known)
+        for index, whitening in enumerate(self.whitenings):
+            removed = whitening.undo(self.field.planes[index] - estimate[index])
+            np.subtract(self.components[index], removed, out=estimate[index])
+        if self.mixing is not None:
+            # Combinations of channels that have no noise, as the colour of a grey picture, are kept.
+            noise_free = np.eye(len(self.mixing)) - self.mixing @ np.linalg.pinv(self.mixing)
+            estimate = _mix(self.mixing, estimate)
+            if self.mixing.shape[1] < len(self.mixing):
+                estimate += _mix(noise_free, self.scaled)
+        for index, (channel, scaling) in enumerate(self.scalings.items()):
+            values = scaling.undo(estimate[index].astype(np.result_type(estimate, planes), copy=False))
+            np.copyto(planes[channel], values, where=True if self.missing is None else ~self.missing[index])
 
 
-def standardise(planes: NDArray, sigma: float | None) -> Standardised | None:
-    """Centre the noisy channels, scale their noise to 1 and fill their gaps. None if no channel is noisy."""
-    sigmas = white_sigma(planes)
-    if sigma is not None:
-        sigmas = np.where(sigmas > 0, sigma, 0)
-    channels = np.flatnonzero(sigmas)
-    if not len(channels):
+def standardise(
+    planes: NDArray,
+    model: NoiseModel,
+    *,
+    sigmas: NDArray | None = None,
+    origin: Shape | None = None,
+    n_jobs: int | None = None,
+) -> Standardised | None:
+    """Prepare planes whose noise follows `model`. None if no channel is noisy.
+
+    `sigmas` is a map, shaped like the planes, that replaces the model's σ. `origin` is that of `Field`.
+    """
+    curves = model.channel_curves(len(planes))
+    channels = [channel for channel, curve in enumerate(curves) if not curve.is_silent]
+    if not any(np.fmin.reduce(planes[c], axis=None) < np.fmax.reduce(planes[c], axis=None) for c in channels):
         return None
-    sigmas = sigmas[channels]
-    centres = np.array([_centre(planes[channel]) for channel in channels])
-    reach = max(
-        max(float(np.nanmax(planes[channel])) - centre, centre - float(np.nanmin(planes[channel]))) / scale
-        for channel, centre, scale in zip(channels, centres.tolist(), sigmas.tolist(), strict=True)
+
+    scalings: dict[int, Scaling] = {}
+    parts = []
+    for channel in channels:
+        plane = planes[channel]
+        if sigmas is None:
+            scalings[channel] = curve_scaling(plane, curves[channel], model.rician, model.spectrum is None)
+        else:
+            scalings[channel], plane = map_scaling(plane, sigmas[channel], model.rician)
+        parts.append(scalings[channel].apply(plane))
+    scaled, missing = _filled(parts)
+    del parts
+
+    mixing = None if model.mixing is None else model.mixing[channels]
+    values = components = scaled if mixing is None else _mix(np.linalg.pinv(mixing), scaled)
+    whitenings = [Whitening(planes.shape[1:], s) for s in model.plane_spectra(len(values), planes.ndim - 1)]
+    if whitenings:
+        start = origin or (0,) * (planes.ndim - 1)
+        pairs = [each.apply(plane, start, n_jobs) for each, plane in zip(whitenings, values, strict=True)]
+        components, values = (np.stack(part) for part in zip(*pairs, strict=True))
+
+    gaps = missing
+    if missing is not None and mixing is not None:
+        gaps = np.broadcast_to(missing.all(axis=0), values.shape)
+    return Standardised(
+        Field(values, gaps, origin), model.sigma, scalings, scaled, missing, mixing, components, whitenings
     )
-    values = np.empty(
-        (len(channels), *planes.shape[1:]), np.float32 if reach < _FLOAT32_RANGE else np.float64
-    )
-    exact = np.result_type(values, planes)
-    with np.errstate(over="ignore"):
-        for out, channel, centre, scale in zip(values, channels, centres, sigmas, strict=True):
-            np.divide(planes[channel] - exact.type(centre), exact.type(scale), out=out)
-    missing = ~(np.abs(values) < _FLOAT64_RANGE)
-    for out, gaps in zip(values, missing, strict=True):
-        if gaps.any():
-            out[...] = fill_missing(out, gaps)
-    return Standardised(Field(values, missing if missing.any() else None), channels, centres, sigmas)
 
 
-def _centre(plane: NDArray) -> float:
-    """A typical value, which the plane's dtype holds exactly."""
-    present = plane[~np.isnan(plane)]
-    spread = np.sort(present[:: math.ceil(len(present) / _CENTRE_SAMPLES)])
-    return float(spread[len(spread) // 2])
+def _filled(parts: list[NDArray]) -> tuple[NDArray, NDArray | None]:
+    """The planes in the narrowest dtype that resolves their noise, with gaps filled, and those gaps."""
+    missing = np.stack([~(np.abs(part) < _FLOAT64_RANGE) for part in parts])
+    reach = max(np.abs(part).max(where=~gaps, initial=0) for part, gaps in zip(parts, missing, strict=True))
+    values = np.empty(missing.shape, np.float32 if reach < _FLOAT32_RANGE else np.float64)
+    for out, part, gaps in zip(values, parts, missing, strict=True):
+        out[...] = fill_missing(np.where(gaps, 0, part), gaps) if gaps.any() else part
+    return values, missing if missing.any() else None
+
+
+def _mix(matrix: NDArray, planes: NDArray) -> NDArray:
+    return np.tensordot(matrix.astype(planes.dtype), planes, 1)

@@ -84,31 +84,34 @@ def evens_out(windows: Windows, channel: int, curve: VarianceCurve) -> bool:
     return bool(evened < 0.97 * plain)
 
 
-def channel_mixing(coefficients: NDArray, periodogram: Periodogram) -> tuple[NDArray, bool]:
-    """The matrix that makes the channels' noise from independent components, and whether it is needed.
+def channel_mixings(coefficients: NDArray, periodogram: Periodogram) -> tuple[NDArray | None, NDArray]:
+    """The channels' mixing if the noise is white (None if they are independent), and if it is not.
 
-    Among all such matrices it is the one that also separates the signal, as brightness from colour.
+    Correlated noise mixes differently at each frequency. Its components are then the signal's principal
+    directions, such as brightness and colours.
     """
     members = rings(periodogram)
     fine = coefficients[:, :, members[len(members) // 2 :].any(axis=0)]
     coarse = coefficients[:, :, members[: max(1, len(members) // 2)].any(axis=0)]
-    quiet = np.argsort(_power(coarse).sum(axis=(0, 2)), kind="stable")[: max(30, coarse.shape[1] // 6)]
+    activity = _power(coarse).sum(axis=(0, 2))
+    quiet = np.argsort(activity, kind="stable")[: max(30, len(activity) // 6)]
 
     def covariance(samples: NDArray) -> NDArray:
         rows = samples.reshape(len(samples), -1).astype(np.complex128)
-        return (rows @ rows.conj().T).real
+        return (rows @ rows.conj().T).real / rows.shape[1]
 
     noise = covariance(fine[:, quiet])
     deviations = np.sqrt(np.diag(noise)) + 1e-30
-    noise /= np.outer(deviations, deviations)
-    is_correlated = np.abs(noise - np.eye(len(noise))).max(axis=1).mean() > 0.2
-    values, vectors = np.linalg.eigh(noise if is_correlated else np.eye(len(noise)))
-    kept = values > 1e-5
-    root = vectors[:, kept] * np.sqrt(values[kept])
-    inverse = np.linalg.pinv(root)
-    _, rotation = np.linalg.eigh(inverse @ covariance(coarse) @ inverse.T)
-    mixing = root @ rotation[:, ::-1]
-    return mixing * np.where(mixing.sum(axis=0) < 0, -1, 1), bool(is_correlated)
+    correlation = noise / np.outer(deviations, deviations)
+    identity, white = np.eye(len(noise)), None
+    if np.abs(correlation - identity).max(axis=1).mean() > 0.2:
+        values, vectors = np.linalg.eigh(correlation)
+        white = (vectors * np.sqrt(values.clip(0)))[:, values > 1e-5][:, ::-1]
+    if len(noise) > _FEW_CHANNELS:
+        return white, identity if white is None else white
+    directions = np.linalg.eigh(covariance(coarse / np.sqrt(activity + 1e-20)[:, None]))[1][:, ::-1]
+    variances = np.diag(directions.T @ noise @ directions)
+    return white, directions[:, variances > 1e-5 * variances.max()]
 
 
 def _grid(window: Shape) -> Shape:

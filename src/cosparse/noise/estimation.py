@@ -12,10 +12,10 @@ from ..layout import BatchAxes, ChannelAxis, Layout
 from ..parallel import serial_blas
 from ..patches import fit_patch
 from ..validation import check_choice, numeric_array
-from .correlation import channel_mixing, component_spectra, evens_out, sample_windows
+from .correlation import channel_mixings, component_spectra, evens_out, sample_windows
 from .curve import VarianceCurve
 from .detail import Detail, measure_detail
-from .levels import clipping_limits, coloured_curve, fit_rician, white_curve
+from .levels import Form, clipping_limits, coloured_curve, fit_rician, white_curve
 from .model import NoiseModel
 from .white import floor_sigma
 
@@ -64,7 +64,11 @@ def estimate_noise(
     layout = Layout.of(array.shape, channel_axis, batch_axes)
     items = list(layout.items())
     most = max(_MOST_ITEMS, _SAMPLES // math.prod(layout.space))
-    return fit_noise([layout.planes(array, item) for item in items[:: -(-len(items) // most)]], noise)
+    return fit_noise(
+        [layout.planes(array, item) for item in items[:: -(-len(items) // most)]],
+        noise,
+        array.dtype.kind == "c",
+    )
 
 
 def check_kind(noise: object, dtype: np.dtype) -> None:
@@ -73,8 +77,11 @@ def check_kind(noise: object, dtype: np.dtype) -> None:
         raise ValueError("noise must be 'auto' or 'gaussian' for complex data: its parts have Gaussian noise")
 
 
-def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto") -> NoiseModel:
-    """One model for separate blocks of planes, such as samples from across a huge array."""
+def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto", is_complex: bool = False) -> NoiseModel:
+    """One model for separate blocks of planes, such as samples from across a huge array.
+
+    The noise in the parts of complex data is not let depend on their level.
+    """
     stack = _sample_regions(blocks)
     with serial_blas():
         details = [measure_detail(planes, max(2000, 12_000 // math.isqrt(len(stack)))) for planes in stack]
@@ -84,13 +91,13 @@ def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto") -> NoiseMode
             curves = [VarianceCurve.constant(measure(detail) if detail else 0) for detail in details]
             return NoiseModel(_overall_sigma(curves, details), tuple(curves), rician=noise == "rician")
         found, mixing, spectrum = _fit_everything(
-            stack[list(noisy)], list(noisy.values()), noise == "poisson"
+            stack[list(noisy)],
+            list(noisy.values()),
+            "constant" if is_complex else "line" if noise == "poisson" else "any",
         )
     curves = [VarianceCurve.constant(0)] * len(stack)
     for channel, curve in zip(noisy, found, strict=True):
         curves[channel] = curve
-    if mixing is None and spectrum is not None and len(spectrum) > 1:
-        mixing = np.eye(len(noisy))
     if mixing is not None:
         mixing = np.eye(len(stack))[:, list(noisy)] @ mixing
     return NoiseModel(_overall_sigma(curves, details), tuple(curves), mixing, spectrum)
@@ -123,11 +130,11 @@ def _overall_sigma(curves: Sequence[VarianceCurve], details: Sequence[Detail | N
 
 
 def _fit_everything(
-    stack: NDArray, details: list[Detail], photons: bool
+    stack: NDArray, details: list[Detail], form: Form
 ) -> tuple[list[VarianceCurve], NDArray | None, NDArray | None]:
     """The curves, mixing and spectra of channels that all have noise."""
     limits = [clipping_limits(planes.ravel()) for planes in stack]
-    fits = [white_curve(detail, limit, photons) for detail, limit in zip(details, limits, strict=True)]
+    fits = [white_curve(detail, limit, form) for detail, limit in zip(details, limits, strict=True)]
     white = [curve for curve, _ in fits]
     if any(curve.is_silent for curve in white):
         return white, None, None
@@ -138,19 +145,19 @@ def _fit_everything(
     curves = list(white)
     for channel, (_, is_rough) in enumerate(fits):
         if is_rough:
-            curve = coloured_curve(details[channel], limits[channel], photons)
-            if not (photons or evens_out(windows, channel, curve)):
+            curve = coloured_curve(details[channel], limits[channel], form)
+            if form == "any" and not evens_out(windows, channel, curve):
                 curve = replace(curve, levels=(0.0,), variances=(np.median(curve(details[channel].level)),))
             curves[channel] = curve
 
     coefficients = windows.standardised(curves)
-    mixing, is_correlated = np.ones((1, 1)), False
+    white_mixing, mixing = None, np.ones((1, 1))
     if len(stack) > 1:
-        mixing, is_correlated = channel_mixing(coefficients, windows.periodogram)
+        white_mixing, mixing = channel_mixings(coefficients, windows.periodogram)
         coefficients = np.tensordot(np.linalg.pinv(mixing).astype(np.float32), coefficients, 1)
     spectrum = component_spectra(coefficients, windows.periodogram)
     if spectrum is None:
-        return white, mixing if is_correlated else None, None
+        return white, white_mixing, None
 
     # The spectra tell the true variance of each component, and so of each channel.
     mixing = mixing * np.sqrt(spectrum.reshape(len(spectrum), -1).mean(axis=1))

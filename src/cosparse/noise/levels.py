@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,8 +10,11 @@ from scipy.special import ndtr
 
 from .curve import VarianceCurve
 from .detail import Detail, mean_square
-from .stabilise import rician_outcomes
+from .stabilise import moments, rician_outcomes
 from .white import floor_sigma
+
+#: The curves to choose from: all kinds, a line if it rises at all, or only a constant.
+Form = Literal["any", "line", "constant"]
 
 # The misfit that a line, and then a free curve, must save to be chosen.
 _LINE_COST, _CURVE_COST = 7.0, 10.0
@@ -27,19 +30,19 @@ class Points(NamedTuple):
     error: NDArray
 
 
-def white_curve(detail: Detail, limits: tuple[float, float], photons: bool) -> tuple[VarianceCurve, bool]:
+def white_curve(detail: Detail, limits: tuple[float, float], form: Form) -> tuple[VarianceCurve, bool]:
     """The curve if the noise is white, and whether even the flattest patches are too rough for that.
 
-    `limits` are values at which samples pile up, or infinite. With `photons` any rise makes it a line.
+    `limits` are values at which samples pile up, or infinite.
     """
     points, colour = measure_points(detail)
-    curve = _choose(points, limits, photons, may_bend=colour < 1.4)
+    curve = _choose(points, limits, form, may_bend=colour < 1.4)
     if len(curve.levels) == 1 and not curve.is_clipped:
         curve = VarianceCurve.constant(floor_sigma(detail))
     return curve, colour > _COLOURED
 
 
-def coloured_curve(detail: Detail, limits: tuple[float, float], photons: bool) -> VarianceCurve:
+def coloured_curve(detail: Detail, limits: tuple[float, float], form: Form) -> VarianceCurve:
     """The curve if the noise is correlated; its scale is only rough.
 
     Either the fine or the coarse coefficients may then be mostly texture, so both must agree on the shape.
@@ -51,12 +54,12 @@ def coloured_curve(detail: Detail, limits: tuple[float, float], photons: bool) -
     variance = fine.variance * np.minimum(ratio, 1)
     whole = mean_square(detail.coefficients) * detail.scale**2 / np.interp(detail.level, fine.level, variance)
     points = Points(fine.level, variance * 1.3 * np.quantile(whole, 0.2), error)
-    return _choose(points, limits, photons, may_bend=True)
+    return _choose(points, limits, form, may_bend=True)
 
 
-def _choose(points: Points, limits: tuple[float, float], photons: bool, may_bend: bool) -> VarianceCurve:
+def _choose(points: Points, limits: tuple[float, float], form: Form, may_bend: bool) -> VarianceCurve:
     low, high = limits
-    if len(points.level) < 3:
+    if len(points.level) < 3 or form == "constant":
         return VarianceCurve((0.0,), (_fit_constant(points)[0],))
     if math.isfinite(low) and _counts_from(low, _unclipped(points, -math.inf, high)):
         low = -math.inf
@@ -64,11 +67,11 @@ def _choose(points: Points, limits: tuple[float, float], photons: bool, may_bend
 
     constant, line, curve = _fit_constant(points), _fit_line(points), _fit_free(points)
     saved = _misfit(points, constant) - _misfit(points, line)
-    is_line = line[-1] > line[0] and (photons or (saved > _LINE_COST and line[-1] > 1.25 * line[0]))
+    is_line = line[-1] > line[0] and (form == "line" or (saved > _LINE_COST and line[-1] > 1.25 * line[0]))
     # A free curve would also follow the grain of the subject, so it has to explain more than that can.
     rough = points._replace(error=np.hypot(points.error, 0.12))
     saved = _misfit(rough, line if is_line else constant) - _misfit(rough, curve)
-    if may_bend and not photons and saved > _CURVE_COST:
+    if may_bend and form == "any" and saved > _CURVE_COST:
         return VarianceCurve(tuple(points.level), tuple(curve), low, high)
     if is_line:
         return VarianceCurve(tuple(points.level[[0, -1]]), tuple(line[[0, -1]]), low, high)
@@ -78,9 +81,7 @@ def _choose(points: Points, limits: tuple[float, float], photons: bool, may_bend
 def fit_rician(detail: Detail) -> float:
     """The σ of the complex noise under a magnitude image."""
     points, _ = measure_points(detail)
-    values, weights = rician_outcomes(np.linspace(0, 8, 65))
-    mean = (values * weights).sum(axis=1)
-    variance = (values**2 * weights).sum(axis=1) - mean**2
+    mean, variance = moments(*rician_outcomes(np.linspace(0, 8, 65)))
     share = np.interp(points.level / np.sqrt(points.variance), mean / np.sqrt(variance), variance)
     return math.sqrt(_fit_constant(points._replace(variance=points.variance / share))[0])
 

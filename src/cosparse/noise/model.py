@@ -29,7 +29,8 @@ class NoiseModel:
         ``mixing @ mixing.T`` is the correlation between channels. None if they are independent.
     spectrum
         The power spectrum of each component, or one for all, with shape (components, *frequencies).
-        Frequencies are in the order of `numpy.fft.fftn`, on a grid of any size. None if the noise is white.
+        Frequencies are in the order of `numpy.fft.fftn`, on a grid of any size. Along leading axes that it
+        lacks, or if it is None, the noise is white.
     rician
         Whether the data is the magnitude of a complex signal, with noise as above in each part.
     """
@@ -99,6 +100,17 @@ class NoiseModel:
             if count not in allowed:
                 raise ValueError(f"noise describes {count} channels, but the data has {channels}")
         return self.curves * (channels // len(self.curves))
+
+    def plane_spectra(self, components: int, axes: int) -> list[NDArray]:
+        """One spectrum for each of so many components with so many axes; none if the noise is white."""
+        if self.spectrum is None:
+            return []
+        if self.spectrum.ndim - 1 > axes:
+            raise ValueError(
+                f"noise has a spectrum over {self.spectrum.ndim - 1} axes, but the data has {axes}"
+            )
+        shape = (1,) * (axes + 1 - self.spectrum.ndim) + self.spectrum.shape[1:]
+        return [self.spectrum[index % len(self.spectrum)].reshape(shape) for index in range(components)]
 
     @property
     def neighbour_correlation(self) -> tuple[float, ...]:

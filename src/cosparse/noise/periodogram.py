@@ -1,6 +1,7 @@
 """Local periodograms, and the spectrum that explains their average."""
 
 import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,13 +21,16 @@ def _atoms(side: int, half: bool) -> NDArray:
     return atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
 
 
-def _along_axes(values: NDArray, matrices: list[NDArray]) -> NDArray:
+def along_axes(values: NDArray, matrices: list[NDArray]) -> NDArray:
     """Multiply each of the last axes by its matrix."""
-    first = values.ndim - len(matrices)
-    for matrix in reversed(matrices):
-        product = values.reshape(-1, values.shape[-1]) @ matrix.T
-        values = np.moveaxis(product.reshape(*values.shape[:-1], -1), -1, first)
-    return values
+    shape = list(values.shape)
+    for axis in range(-1, -1 - len(matrices), -1):
+        if axis == -1:
+            values = values.reshape(-1, shape[axis]) @ matrices[axis].T
+        else:
+            values = matrices[axis] @ values.reshape(-1, shape[axis], math.prod(shape[axis + 1 :]))
+        shape[axis] = len(matrices[axis])
+    return values.reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -58,7 +62,7 @@ class Periodogram:
     def transform(self, windows: NDArray) -> NDArray:
         """The complex coefficients of windows of shape (..., *window), as (..., bins)."""
         matrices = [atoms.astype(np.complex64) for atoms in self.atoms]
-        return _along_axes(windows, matrices).reshape(*windows.shape[: -len(self.window)], -1)
+        return along_axes(windows, matrices).reshape(*windows.shape[: -len(self.window)], -1)
 
     def spectrum(self, power: NDArray, trust: NDArray, grid: Shape) -> NDArray:
         """The spectrum on `grid` whose mean periodogram is `power`, by Richardson–Lucy steps.
@@ -70,11 +74,11 @@ class Periodogram:
         power, trust = power.reshape(bins), trust.reshape(bins)
 
         def spread(values: NDArray) -> NDArray:
-            half = _along_axes(trust * values, [response.T + 1e-9 for response in responses])
+            half = along_axes(trust * values, [response.T + 1e-9 for response in responses])
             return half + np.roll(np.flip(half), 1, range(half.ndim))
 
         coverage = spread(np.ones(bins))
         spectrum = spread(power) / coverage
         for _ in range(8):
-            spectrum *= spread(power / _along_axes(spectrum, responses)) / coverage
+            spectrum *= spread(power / along_axes(spectrum, responses)) / coverage
         return spectrum

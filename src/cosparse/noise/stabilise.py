@@ -4,6 +4,7 @@ Both are tables. The forward one integrates 1/σ. The inverse undoes E[forward(n
 and not forward(level), is what a denoiser estimates.
 """
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -17,42 +18,34 @@ _NODES = np.linspace(-4.5, 4.5, 61)
 _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 # Distances in σ: fine where tables bend, then ever wider, out to any hot pixel.
 _STEPS = np.concatenate([np.arange(0, 6, 0.1), np.geomspace(6, 1e3, 110), np.geomspace(1.3e3, 1e15, 110)])
+_MIRRORED = np.concatenate([-_STEPS[:0:-1], _STEPS])
 _SLAB = 1 << 16
 
 
 @dataclass(frozen=True)
 class Stabiliser:
-    """At each of the rising `levels`: its stabilised value, and the means of noisy and stabilised values."""
+    """Two tables: from noisy to stabilised values, and from the mean of those to the noise-free level."""
 
-    levels: NDArray
+    noisy: NDArray
     stabilised: NDArray
-    noisy_mean: NDArray
     stabilised_mean: NDArray
-    low: float
-    high: float
+    level: NDArray
 
     def forward(self, noisy: NDArray) -> NDArray:
-        """Values whose noise has a variance near 1."""
-        return _look_up(noisy, self.levels, self.stabilised)
+        """Values whose noise has a variance near 1; NaN for those beyond all reason."""
+        return _look_up(noisy, self.noisy, self.stabilised, np.nan)
 
-    def to_mean(self, denoised: NDArray) -> NDArray:
-        """The mean of the noisy values, from the mean of the stabilised ones."""
-        return _look_up(denoised, self.stabilised_mean, self.noisy_mean)
-
-    def to_level(self, mean: NDArray) -> NDArray:
-        """The noise-free level, from the mean of the noisy values, which clipping or a magnitude biases."""
-        if not (math.isfinite(self.low) or math.isfinite(self.high)):
-            return mean
-        inside = (self.levels >= self.low) & (self.levels <= self.high)
-        return _look_up(mean, self.noisy_mean[inside], self.levels[inside])
+    def inverse(self, denoised: NDArray) -> NDArray:
+        """The levels, within the clipping limits, at which stabilised values have these means."""
+        return _look_up(denoised, self.stabilised_mean, self.level, None)
 
 
-def _look_up(values: NDArray, knots: NDArray, results: NDArray) -> NDArray:
+def _look_up(values: NDArray, knots: NDArray, results: NDArray, outside: float | None) -> NDArray:
     """`np.interp` in the values' dtype, without a float64 copy of them all."""
     flat = values.reshape(-1)
     out = np.empty_like(flat)
     for start in range(0, flat.size, _SLAB):
-        out[start : start + _SLAB] = np.interp(flat[start : start + _SLAB], knots, results)
+        out[start : start + _SLAB] = np.interp(flat[start : start + _SLAB], knots, results, outside, outside)
     return out.reshape(values.shape)
 
 
@@ -62,7 +55,7 @@ def curve_stabiliser(curve: VarianceCurve, photons: bool) -> Stabiliser:
     sigma = math.sqrt(max(curve.variances))
     if gain:
         dark = curve.levels[0] - curve.variances[0] / gain
-        levels = dark + gain * np.concatenate([-_STEPS[:0:-1], _STEPS])
+        levels = dark + gain * _MIRRORED
     else:
         levels = np.linspace(curve.levels[0], curve.levels[-1], 129)
         levels = np.concatenate([levels[0] - sigma * _STEPS, levels, levels[-1] + sigma * _STEPS])
@@ -70,12 +63,12 @@ def curve_stabiliser(curve: VarianceCurve, photons: bool) -> Stabiliser:
     limits = [limit + np.append(-near, near) for limit in (curve.low, curve.high) if math.isfinite(limit)]
     levels = np.unique(np.concatenate([levels, *limits]))
 
-    values, weights = _outcomes(levels, curve(levels), gain)
-    values = values.clip(curve.low, curve.high)
-    mean = (values * weights).sum(axis=1)
+    inside = levels[(levels >= curve.low) & (levels <= curve.high)]
+    values, weights = _outcomes(inside, curve(inside), gain)
+    least = max(min(curve.variances) / 2, 1e-4 * sigma**2)
     # Anscombe's 3/8 of a photon; otherwise a floor that keeps the slope finite.
-    variance = curve(levels) + 0.375 * gain**2 if gain else np.maximum(curve(levels), 1e-4 * sigma**2)
-    return _tabulate(levels, variance, values, weights, mean, curve.low, curve.high)
+    variance = curve(levels) + 0.375 * gain**2 if gain else np.maximum(curve(levels), least)
+    return _tabulate(levels, variance, inside, values.clip(curve.low, curve.high), weights)
 
 
 def _outcomes(levels: NDArray, variance: NDArray, gain: float) -> tuple[NDArray, NDArray]:
@@ -99,30 +92,28 @@ def rician_outcomes(levels: NDArray) -> tuple[NDArray, NDArray]:
     return values, weights / weights.sum(axis=1, keepdims=True)
 
 
+@functools.cache
 def rician_stabiliser() -> Stabiliser:
     """The stabiliser of magnitudes in units of σ."""
-    values, weights = rician_outcomes(_STEPS)
+    near = _STEPS[_STEPS < 20]
+    variance = np.interp(_MIRRORED, *moments(*rician_outcomes(near)))
+    return _tabulate(_MIRRORED, variance, _STEPS, *rician_outcomes(_STEPS))
+
+
+def moments(values: NDArray, weights: NDArray) -> tuple[NDArray, NDArray]:
+    """The mean and the variance of each row of outcomes."""
     mean = (values * weights).sum(axis=1)
-    variance = ((values - mean[:, None]) ** 2 * weights).sum(axis=1)
-    return _tabulate(
-        _STEPS, np.interp(_STEPS, mean, variance).clip(0, 1), values, weights, mean, 0.0, math.inf
-    )
+    return mean, ((values - mean[:, None]) ** 2 * weights).sum(axis=1)
 
 
 def _tabulate(
-    levels: NDArray,
-    variance: NDArray,
-    values: NDArray,
-    weights: NDArray,
-    mean: NDArray,
-    low: float,
-    high: float,
+    noisy: NDArray, variance: NDArray, levels: NDArray, values: NDArray, weights: NDArray
 ) -> Stabiliser:
+    """Integrate 1/σ over the `noisy` values, and average the result over the outcomes of each level."""
     sigma = np.sqrt(variance)
-    rises = 2 * np.diff(levels) / (sigma[1:] + sigma[:-1])
-    # Summed outwards from the finest step, so that the far ends do not swamp it.
-    middle = int(np.argmin(rises))
+    rises = 2 * np.diff(noisy) / (sigma[1:] + sigma[:-1])
+    # Summed outwards from the middle, so that the far ends do not swamp the fine steps.
+    middle = len(rises) // 2
     stabilised = np.concatenate([-np.cumsum(rises[:middle][::-1])[::-1], [0], np.cumsum(rises[middle:])])
-    stabilised_mean = (np.interp(values, levels, stabilised) * weights).sum(axis=1)
-    rising = np.maximum.accumulate
-    return Stabiliser(levels, stabilised, rising(mean), rising(stabilised_mean), low, high)
+    means = (np.interp(values, noisy, stabilised) * weights).sum(axis=1)
+    return Stabiliser(noisy, stabilised, np.maximum.accumulate(means), levels)
