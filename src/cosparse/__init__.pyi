@@ -10,6 +10,8 @@ from .noise.model import NoiseModel as NoiseModel
 from .operators import coherence as coherence
 from .operators import dct_operator as dct_operator
 from .operators import finite_difference_operator as finite_difference_operator
+from .plots.comparison import plot_comparison as plot_comparison
+from .storage import load as load
 from .storage import save as save
 
 __version__: str

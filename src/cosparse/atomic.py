@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+_drafts: set[str] = set()
+
 
 @contextlib.contextmanager
 def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
@@ -21,7 +23,11 @@ def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
     with tempfile.TemporaryDirectory(prefix=".cosparse-", dir=path.parent) as folder:
         draft = Path(folder, path.name)
-        yield draft
+        _drafts.add(folder)
+        try:
+            yield draft
+        finally:
+            _drafts.discard(folder)
         if draft.is_file():
             with draft.open("rb+") as file:  # Some file systems report a full disk only now.
                 os.fsync(file.fileno())
@@ -29,6 +35,12 @@ def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
             _replace(draft, path)
         else:
             _publish(draft, path)
+
+
+def discard_drafts() -> None:
+    """Remove what other threads are still writing, before the process is ended."""
+    for folder in list(_drafts):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _replace(draft: Path, path: Path) -> None:

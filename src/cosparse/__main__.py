@@ -1,0 +1,5 @@
+"""`python -m cosparse`."""
+
+from .cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,32 @@
+"""The command line. Its modules import NumPy and the rest only when a command runs, so help is quick."""
+
+import os
+import signal
+import threading
+
+from ..atomic import discard_drafts
+from . import terminal
+from .app import run
+
+
+def main() -> int:
+    """Run the command on another thread, so that this one can always answer Ctrl-C at once."""
+    status = [1]
+    for number in signal.SIGINT, signal.SIGTERM:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, _stop)
+    worker = threading.Thread(target=lambda: status.append(run()), daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.1)
+    return status[-1]
+
+
+def _stop(number: int, _: object) -> None:
+    discard_drafts()
+    terminal.say_interrupted()
+    # Ending by the signal itself tells a shell to stop the loop that it runs us in.
+    if os.name == "posix":
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+    os._exit(128 + number)

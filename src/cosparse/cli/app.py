@@ -1,0 +1,49 @@
+"""The table of commands, and the turning of any failure into one line."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from .. import __version__
+from . import terminal
+from .demo import demo
+from .denoise import denoise
+from .learn import learn
+from .noise import noise
+
+app = App(
+    name="cosparse",
+    version=__version__,
+    help="Denoise images, volumes and signals with sparsifying transforms learned from the data itself.",
+    help_epilogue="""Examples:
+  cosparse demo
+  cosparse denoise noisy.png -o clean.png
+  cosparse denoise data/ -o clean/""",
+    help_format="rich",
+    default_parameter=Parameter(negative=()),
+)
+for command in denoise, noise, learn, demo:
+    app.command(command)
+app.register_install_completion_command(help="Set up tab completion for bash, zsh or fish.")
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. The status is 0 for success, 1 for a failure and 2 for wrong usage."""
+    try:
+        command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        terminal.say_error(error)
+        return 2
+    try:
+        with terminal.plain_warnings():
+            status = command(*bound.args, **bound.kwargs)
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except Exception as error:
+        terminal.say_error(error)
+        return 1
+    return status if isinstance(status, int) else 0

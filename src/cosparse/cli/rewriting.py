@@ -1,0 +1,98 @@
+"""What every command that turns files into files shares: an operation on arrays is all that it adds."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import __version__, formats
+from ..formats import Image
+from ..parallel import split_progress
+from . import terminal
+from .arrays import Data, facts, with_alpha
+from .batch import Record, Turn, conclude, record, run_jobs
+from .options import Reading, Writing, as_flags
+from .plan import Job, check_free
+
+#: Returns new values for the data, masked where they are still missing. It may add to the image's record.
+Operation = Callable[[Data, Turn, Record], NDArray]
+
+
+def rewrite_files(
+    command: str,
+    flags: str,
+    jobs: Sequence[Job],
+    operation: Operation,
+    reading: Reading,
+    writing: Writing,
+    n_jobs: int | None,
+) -> int:
+    """Apply `operation` to each image of each job, write the results, and return the exit status.
+
+    The command and its `flags` are recorded in each file.
+    """
+    shared = as_flags({**asdict(reading), "dtype": writing.dtype})
+    note = " ".join(filter(None, ["cosparse", __version__, command, flags, shared]))
+
+    def task(turn: Turn) -> list[Record]:
+        targets = _free_targets(turn.job, writing)
+        stores = formats.prepare(turn.document, turn.job.targets[0], writing.dtype)
+        stages = split_progress(turn.progress, [image.size for image in stores])
+        images, records = [], []
+        for source, store, progress in zip(turn.document.images, stores, stages, strict=True):
+            records.append(facts(store) | ({"copied": source.copied} if source.copied else {}))
+            share = replace(turn, progress=progress or turn.progress)
+            images.append(_new_image(source, store, reading, operation, share, records[-1]))
+        for target in turn.job.targets:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        formats.write(turn.document, images, targets, note, overwrite=writing.overwrite)
+        terminal.chat(f"{turn.job} → {turn.job.targets[0]}{_details(records)}")
+        return records
+
+    skipped = {job for job in jobs if writing.skip_existing and all(map(Path.exists, job.targets))}
+    pending = [job for job in jobs if job not in skipped]
+    done = dict(zip(pending, run_jobs(command, pending, task, reading, n_jobs), strict=True))
+    return conclude([done.get(job) or record(job, "skipped") for job in jobs], writing.json)
+
+
+def _free_targets(job: Job, writing: Writing) -> list[Path | None]:
+    """The job's targets, with None for the slices that an earlier run has written."""
+    targets = [None if writing.skip_existing and os.path.lexists(path) else path for path in job.targets]
+    for path in filter(None, targets):
+        check_free(path, writing.overwrite, "--overwrite or --skip-existing")
+    return targets
+
+
+def _new_image(
+    source: Image, store: Image, reading: Reading, operation: Operation, turn: Turn, entry: Record
+) -> Image:
+    if source.copied and not source.is_scaled and source.dtype == store.dtype:
+        return store
+    values = _read(source)
+    if store.dtype != source.dtype:
+        store.check_holds(values)
+    if source.copied:
+        return store.holding(values)
+    result = operation(Data.of(source, values, reading), turn, entry)
+    return store.holding(with_alpha(source, values, np.asanyarray(result)))
+
+
+def _read(image: Image) -> NDArray:
+    try:
+        return image.read()
+    except (ValueError, MemoryError):
+        raise
+    except Exception as error:  # Each decoder has errors of its own.
+        raise ValueError(f"its data cannot be decoded: {terminal.describe(error)}") from error
+
+
+def _details(records: Sequence[Record]) -> str:
+    """How the file was understood, so that a wrong guess is seen."""
+    parts = [
+        " ".join(filter(None, [item["name"], "copied" if "copied" in item else item["axes"]]))
+        for item in records
+    ]
+    return f" ({'; '.join(parts[:4])}{'; …' * (len(parts) > 4)})"

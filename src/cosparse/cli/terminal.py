@@ -1,0 +1,142 @@
+"""All that is printed. Results go to standard output; progress, warnings and errors to standard error."""
+
+import contextlib
+import json
+import logging
+import os
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any, TextIO
+
+#: The file that this thread is working on, which its warnings are about.
+subject: ContextVar[str] = ContextVar("subject", default="")
+_lock = threading.Lock()
+
+
+def plain(text: object) -> str:
+    """Text in which nothing, such as an escape code in a file's name, can act on the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
+
+
+def _print(line: str, stream: TextIO) -> None:
+    encoding = stream.encoding or "utf-8"
+    with _lock:
+        stream.write(plain(line).encode(encoding, "backslashreplace").decode(encoding) + "\n")
+
+
+def result(line: str) -> None:
+    _print(line, sys.stdout)
+
+
+def result_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def say(line: str) -> None:
+    _print(f"cosparse: {line}", sys.stderr)
+
+
+def chat(line: str) -> None:
+    """Say something only to a person at a terminal."""
+    if sys.stderr.isatty():
+        _print(line, sys.stderr)
+
+
+def describe(error: BaseException) -> str:
+    """The cause of a failure, in one line."""
+    if os.environ.get("COSPARSE_TRACEBACK"):
+        traceback.print_exception(error)
+    text = " ".join(str(error).split())
+    if isinstance(error, OSError) and error.strerror:
+        name = os.fsdecode(error.filename) if isinstance(error.filename, str | bytes | os.PathLike) else ""
+        is_news = name and name != subject.get() and ".cosparse-" not in name
+        return f"{name}: {error.strerror}" if is_news else error.strerror
+    if isinstance(error, MemoryError):
+        return f"out of memory. {text}".strip()
+    is_worded = isinstance(error, ValueError | TypeError | OSError) or "cyclopts" in type(error).__module__
+    return text if is_worded and text else f"{type(error).__name__}: {text}"
+
+
+def say_error(error: BaseException) -> None:
+    say(f"error: {describe(error)}")
+
+
+def say_interrupted() -> None:
+    """Safe in a signal handler. On a terminal it also brings back the cursor."""
+    with contextlib.suppress(OSError):
+        os.write(2, b"\x1b[?25h\n" * os.isatty(2) + b"cosparse: interrupted\n")
+
+
+@contextlib.contextmanager
+def about(name: object) -> Iterator[None]:
+    """Name the file that this thread's warnings are about."""
+    token = subject.set(str(name))
+    try:
+        yield
+    finally:
+        subject.reset(token)
+
+
+@contextlib.contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Print each warning, the libraries' logs included, once for each file and as one line."""
+    seen = set()
+
+    def show(message: object, *_: object, **__: object) -> None:
+        line = ": ".join(filter(None, ["warning", subject.get(), " ".join(str(message).split())]))
+        if line not in seen:
+            seen.add(line)
+            say(line)
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            show(record.getMessage())
+
+    logging.root.addHandler(handler := Handler(logging.WARNING))
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", UserWarning)
+            warnings.showwarning = show
+            yield
+    finally:
+        logging.root.removeHandler(handler)
+
+
+@contextlib.contextmanager
+def working(label: str) -> Iterator[Callable[[float], None]]:
+    """Yield a progress callback that moves a bar on a terminal, and say so if kernels must be compiled."""
+    from ..kernels.compiler import on_compile
+
+    first = threading.Lock()
+
+    def notify() -> None:
+        if first.acquire(blocking=False):
+            say("compiling for this processor; later runs start at once")
+
+    with on_compile(notify):
+        if not sys.stderr.isatty():
+            yield lambda done: None
+            return
+        with _bar() as bar:
+            task = bar.add_task(label, total=1)
+            yield lambda done: bar.update(task, completed=done)
+
+
+def _bar() -> Any:
+    from rich import progress
+    from rich.console import Console
+
+    return progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        progress.TextColumn("left"),
+        console=Console(file=sys.stderr, highlight=False, markup=False, emoji=False, soft_wrap=True),
+        transient=True,
+        redirect_stdout=sys.stdout.isatty(),
+    )

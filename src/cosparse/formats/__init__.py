@@ -1,0 +1,23 @@
+"""Users' files to and from arrays, with their metadata. One module a format; no numerics."""
+
+from .document import Document
+from .image import Image
+from .memory import check_memory
+from .registry import SUFFIXES, format_of, group_files, is_readable, open_document, suffix_of
+from .table import CsvOptions
+from .writing import prepare, write
+
+__all__ = [
+    "SUFFIXES",
+    "CsvOptions",
+    "Document",
+    "Image",
+    "check_memory",
+    "format_of",
+    "group_files",
+    "is_readable",
+    "open_document",
+    "prepare",
+    "suffix_of",
+    "write",
+]

@@ -1,0 +1,52 @@
+"""What every format offers."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from .image import Image
+
+
+class Document:
+    """A file of which only the header has been read. No handle stays open.
+
+    A format fills in `images` when it is constructed, and implements `rewrite`; one that can take data
+    from other formats implements `create` too. Both get `note`, one line of ASCII that says what was done.
+    """
+
+    #: The name of the format, for messages.
+    title: ClassVar[str]
+    #: The dtypes that the format holds; None for all.
+    dtypes: ClassVar[tuple[str, ...] | None] = None
+    #: Whether a file can hold several images.
+    holds_many: ClassVar[bool] = False
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.images: list[Image] = []
+
+    def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
+        """Write a copy of this file, with all its metadata, that holds `images` in place of its own."""
+        raise NotImplementedError
+
+    def adapt(self, image: Image) -> Image:
+        """Adjust one of this file's images to a new dtype, or refuse it."""
+        return image
+
+    @classmethod
+    def check_foreign(cls, image: Image) -> None:
+        """Refuse an image from another format that `create` could not write."""
+        raise ValueError(f"{cls.title} can only be written from {cls.title}, whose header it needs")
+
+    @classmethod
+    def create(cls, path: Path, images: Sequence[Image], note: str) -> None:
+        """Write a new file from the images of another format."""
+        raise NotImplementedError
+
+    def parts(self, images: Sequence[Image]) -> Iterator[tuple["Document", Sequence[Image]]]:
+        """Each file that this document is made of, with its share of `images`."""
+        yield self, images
+
+    @classmethod
+    def shape_error(cls, image: Image, holds: str) -> ValueError:
+        return ValueError(f"{cls.title} holds {holds}, not shape {image.shape} ({image.axes}); write .npy")

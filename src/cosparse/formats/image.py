@@ -1,0 +1,153 @@
+"""One array in a file: what its header says, and the way between stored and physical values."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..layout import result_dtype
+
+#: Space, time, channels, colour samples, independent items, and a sequence that the file does not name.
+AXES = "XYZTCSNQ"
+
+
+@dataclass(frozen=True)
+class Image:
+    """A signal, picture or volume. Making one reads no samples; `decode` does.
+
+    Attributes
+    ----------
+    shape, dtype
+        Those of the stored values, in native byte order.
+    axes
+        One letter of `AXES` for each axis.
+    decode
+        Returns the stored values.
+    name
+        Tells the images of one file apart.
+    spacing, unit
+        The distance between samples along the axes X, Y and Z, where the file gives it.
+    alpha
+        The positions along the axis S that hold opacity.
+    scale
+        A physical value is ``stored * scale[0] + scale[1]``. Both may be arrays that broadcast.
+    nodata
+        The stored value that marks a missing sample.
+    limits
+        The range of stored values, where it is narrower than the dtype's.
+    copied
+        Why this image is not a measurement and is only copied, such as "bilevel".
+    colour
+        The colour model, where it is neither grey nor RGB.
+    icc, exif
+        The colour profile and EXIF block, which say how a photograph is shown in any format.
+    """
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    axes: str
+    decode: Callable[[], NDArray]
+    name: str = ""
+    spacing: dict[str, float] = field(default_factory=dict)
+    unit: str = ""
+    alpha: tuple[int, ...] = ()
+    scale: tuple[Any, Any] = (1.0, 0.0)
+    nodata: float | None = None
+    limits: tuple[int, int] | None = None
+    copied: str = ""
+    colour: str = ""
+    icc: bytes | None = None
+    exif: bytes | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(int(length) for length in self.shape))
+        object.__setattr__(self, "dtype", np.dtype(self.dtype).newbyteorder("="))
+        known = {axis: abs(float(step)) for axis, step in self.spacing.items() if 0 < abs(step) < math.inf}
+        object.__setattr__(self, "spacing", known)
+        if self.dtype.kind == "b" and not self.copied:
+            object.__setattr__(self, "copied", "bilevel")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def is_scaled(self) -> bool:
+        return bool(np.any(self.scale[0] != 1) or np.any(self.scale[1] != 0))
+
+    @property
+    def range(self) -> tuple[float, float]:
+        """The lowest and highest value that can be stored."""
+        if self.dtype.kind in "fc":
+            return float(np.finfo(self.dtype).min), float(np.finfo(self.dtype).max)
+        return self.limits or (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
+
+    def read(self) -> NDArray:
+        """The physical values, masked where they are missing."""
+        values = stored = np.asarray(self.decode(), self.dtype)
+        if stored.shape != self.shape:
+            raise ValueError(f"the header declares shape {self.shape}, but the data has {stored.shape}")
+        if self.is_scaled:
+            values = (stored * np.float64(self.scale[0]) + self.scale[1]).astype(self._physical_dtype())
+        if self.nodata is not None and (missing := stored == self.nodata).any():
+            return np.ma.MaskedArray(values, missing)
+        return values
+
+    def _physical_dtype(self) -> np.dtype:
+        """Single precision, unless the offset is so large that it would not resolve one stored step."""
+        is_far = np.any(np.abs(self.scale[1]) > 2**17 * np.abs(self.scale[0]))
+        return np.result_type(result_dtype(self.dtype), np.float64 if is_far else np.float32)
+
+    def holding(self, values: NDArray) -> "Image":
+        """This image with other physical values, rounded and clipped to what it can store."""
+        numbers = self._unscaled(values)
+        if self.dtype.kind in "iu":
+            low, high = self.range
+            top = float(high) if float(high) <= high else np.nextafter(float(high), 0)
+            wide = np.asarray(numbers, np.result_type(numbers, result_dtype(self.dtype)))
+            stored = np.clip(np.rint(wide), float(low), top).astype(self.dtype)
+            if self.nodata is not None and low <= self.nodata <= high:
+                # A sample that lands on the mark for "missing" moves one step aside.
+                hit = stored == self.nodata
+                is_up = (self.nodata == low) | ((wide[hit] > self.nodata) & (self.nodata < high))
+                stored[hit] = np.where(is_up, int(self.nodata) + 1, int(self.nodata) - 1)
+        elif self.dtype == np.float16:
+            stored = np.where(np.isfinite(numbers), np.clip(numbers, *self.range), numbers).astype(self.dtype)
+        else:
+            stored = numbers.astype(self.dtype, copy=np.ma.is_masked(values))
+        if np.ma.is_masked(values):
+            stored[np.ma.getmaskarray(values)] = np.nan if self.nodata is None else self.nodata
+        return replace(self, decode=lambda: stored)
+
+    def check_holds(self, values: NDArray) -> None:
+        """Refuse physical values that a change to this image's dtype would ruin."""
+        numbers, present = self._unscaled(values), ~np.ma.getmaskarray(values)
+        finite = np.isfinite(numbers)
+        if self.dtype.kind in "iu" and not (finite.all() and (self.nodata is not None or present.all())):
+            raise ValueError(f"{self.dtype} cannot hold its missing values; use --dtype float32")
+        if self.dtype.kind == "c" or not (numbers := numbers[finite & present]).size:
+            return
+        low, high = float(numbers.min()), float(numbers.max())
+        is_coarse = self.dtype.kind in "iu" and high - low < 4 and np.any(numbers % 1)
+        if is_coarse or low < self.range[0] - 1 or high > self.range[1] + 1:
+            raise ValueError(
+                f"{self.dtype} cannot hold its values, which run from {low:g} to {high:g} and are not"
+                " rescaled; choose another --dtype"
+            )
+
+    def _unscaled(self, values: NDArray) -> NDArray:
+        numbers = np.ma.filled(values, 0)
+        return (numbers - np.float64(self.scale[1])) / self.scale[0] if self.is_scaled else numbers
+
+    def arranged(self, order: str) -> NDArray:
+        """The stored values with their axes in the given order. Axes of no stated kind count as Z."""
+        ranks = [order.index(axis if axis in order else "Z") for axis in self.axes]
+        return np.transpose(self.decode(), np.argsort(ranks, kind="stable"))
+
+
+def plain_axes(ndim: int) -> str:
+    """Letters for an array that says nothing of its axes, whose last varies fastest."""
+    return "QZYX"[-ndim:].rjust(ndim, "Q") if ndim else ""

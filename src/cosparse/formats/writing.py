@@ -1,0 +1,80 @@
+"""From a document and new values to files on disk."""
+
+import contextlib
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ..atomic import atomic_path
+from ..layout import result_dtype
+from .document import Document
+from .image import Image
+from .registry import format_of, suffix_of
+
+
+def _target_format(document: Document, path: Path) -> type[Document]:
+    """The format to convert to, or the document's own class."""
+    kind = format_of(path) if suffix_of(path) else type(document)
+    return type(document) if isinstance(document, kind) else kind
+
+
+def prepare(document: Document, path: Path, dtype: str | None = None) -> list[Image]:
+    """The document's images as the file `path` will store them. Refuses what it cannot hold."""
+    kind = _target_format(document, path)
+    is_converted = kind is not type(document)
+    if is_converted and len(document.images) > 1 and not kind.holds_many:
+        raise ValueError(f"it has {len(document.images)} images, and {kind.title} holds one; keep its format")
+    images = []
+    for source in document.images:
+        image = _retyped(source, None if source.copied else dtype, is_converted)
+        if is_converted or image.dtype != source.dtype:
+            if kind.dtypes is not None and image.dtype.name not in kind.dtypes:
+                raise ValueError(
+                    f"{kind.title} cannot hold {image.dtype}; choose another format, or --dtype"
+                    f" {', '.join(kind.dtypes)}"
+                )
+            if not is_converted:
+                image = document.adapt(image)
+            elif image.colour:
+                raise ValueError(f"its {image.colour} colours would be misread as {kind.title}")
+            else:
+                kind.check_foreign(image)
+        images.append(image)
+    return images
+
+
+def _retyped(image: Image, dtype: str | None, is_converted: bool) -> Image:
+    # Another format would not know the scale or the mark for "missing": it gets physical values and NaN.
+    is_coded = image.is_scaled or image.nodata is not None
+    new = np.dtype(dtype or (result_dtype(image.dtype) if is_converted and is_coded else image.dtype))
+    if (new.kind == "c") != (image.dtype.kind == "c"):
+        raise ValueError(f"{new} cannot take the place of {image.dtype}: only one of them is complex")
+    if is_converted or (new != image.dtype and new.kind in "fc" and image.is_scaled):
+        return replace(image, dtype=new, scale=(1.0, 0.0), nodata=None, limits=None)
+    if new == image.dtype:
+        return image
+    image = replace(image, dtype=new, limits=None)
+    if image.nodata is not None and not image.range[0] <= image.nodata <= image.range[1]:
+        raise ValueError(f"{new} cannot hold {image.nodata:g}, its mark for missing values")
+    return image
+
+
+def write(
+    document: Document, images: Sequence[Image], paths: Sequence[Path | None], note: str, *, overwrite: bool
+) -> None:
+    """Write `images` to one converted file, or to a copy of each of the document's files.
+
+    A path of None leaves that file out. No file gets its final name before all are complete.
+    """
+    note = note.encode("unicode_escape").decode("ascii")
+    with contextlib.ExitStack() as stack:
+        drafts = [path and stack.enter_context(atomic_path(path, overwrite=overwrite)) for path in paths]
+        first = next(draft for draft in drafts if draft)
+        if (kind := _target_format(document, first)) is not type(document):
+            kind.create(first, images, note)
+            return
+        for (part, share), draft in zip(document.parts(images), drafts, strict=True):
+            if draft:
+                part.rewrite(draft, share, note)
