@@ -1,6 +1,7 @@
 """The default method: a pilot from learned transforms, refined by passes of the group filter."""
 
 import itertools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -13,12 +14,12 @@ from ..parallel import Progress, split_progress
 from ..patches import Shape, fit_patch, sample_from_all
 from .group_pass import Geometry, Ridge, group_pass
 from .method import Field
-from .pilot import learn_transforms, threshold_patches
+from .pilot import PATCH_SIZE, learn_transforms, threshold_patches
 from .schedules import SCHEDULES, Pass, Schedule
 from .survey import Survey, survey
 
-_PILOT_SIZE = 64
-_LATER_CHANNELS = 1.0
+# Channels after the first hold less signal and bear a stronger ridge.
+_LATER_CHANNELS = 1.07
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,10 @@ class GroupedModel:
         """Threshold in the learned transforms, or in the DCT if their patch does not fit in the planes."""
         space, patch, transforms = planes.shape[1:], self.patch, self.transforms
         if len(space) != len(patch) or any(np.less(space, patch)):
-            patch = fit_patch(space, _PILOT_SIZE)
+            patch = fit_patch(space, PATCH_SIZE)
             transforms = dct_operator(patch)[None]
-        cell = SCHEDULES[self.quality].pilot_cell
+        # Larger patches cost more and overlap more, so fewer are taken.
+        cell = round(SCHEDULES[self.quality].pilot_cell * max(1, math.prod(patch) / PATCH_SIZE) ** 2)
         return threshold_patches(planes, transforms, patch, cell, origin, n_jobs, progress)
 
 
@@ -75,7 +77,9 @@ def learn(
     fields = iter(fields)
     first = next(fields)
     traits = survey(first, spacing)
-    patch = patch or fit_patch(first.planes.shape[1:], _PILOT_SIZE, traits.spacing)
+    space = first.planes.shape[1:]
+    size = round(PATCH_SIZE * traits.patch_scale) if len(space) == 1 else PATCH_SIZE
+    patch = patch or fit_patch(space, size, traits.spacing)
 
     def training_planes(field: Field) -> NDArray:
         planes = field.planes if field.missing is None else np.where(field.missing, np.nan, field.planes)
@@ -89,8 +93,8 @@ def learn(
 
 def pass_geometry(space: Shape, step: Pass, schedule: Schedule, traits: Survey) -> Geometry:
     """The shapes of one pass: patches grow as the noise does, relative to the data's contrast."""
-    size = round(step.size * traits.patch_scale)
-    return Geometry.fit(space, size, step.group, schedule.cell, schedule.candidates, traits.spacing)
+    size, cell = round(step.size * traits.patch_scale), round(schedule.cell * max(1, traits.patch_scale))
+    return Geometry.fit(space, size, step.group, cell, schedule.candidates, traits.spacing)
 
 
 def refine(

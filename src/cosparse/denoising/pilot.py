@@ -10,6 +10,7 @@ from ..operators import dct_operator
 from ..parallel import Progress
 from ..patches import Shape, filter_patches, fit_patch
 
+PATCH_SIZE = 64
 #: In units of the noise's standard deviation.
 THRESHOLD = 3.0
 # With fewer samples for each of its rows, a transform learns the noise.

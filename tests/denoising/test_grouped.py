@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+from skimage import data
+
+import cosparse
+from cosparse.denoising.method import Field
+from cosparse.denoising.survey import survey
+
+
+def noisy(clean, sigma):
+    return clean + sigma * np.random.default_rng(0).standard_normal(clean.shape)
+
+
+def psnr(clean, sigma, **options):
+    return cosparse.psnr(clean, cosparse.denoise(noisy(clean, sigma), sigma, **options), peak=255)
+
+
+def test_qualities_rank_as_named_and_beat_one_operator():
+    clean = data.camera()[60:260, 150:350]
+    fast, balanced, best = (psnr(clean, 25, quality=name) for name in ("fast", "balanced", "best"))
+    assert psnr(clean, 25, method="finite-difference") + 0.5 < fast < balanced < best
+
+
+@pytest.mark.parametrize("quality", ["fast", "balanced", "best"])
+def test_pure_noise_becomes_flat_with_no_grid(quality):
+    out = cosparse.denoise(noisy(np.zeros((180, 180)), 1), 1, quality=quality)
+    assert out.std() < 0.06
+    assert abs(out.mean()) < 0.02
+    for period in range(3, 7):
+        by_phase = np.abs(np.diff(out, axis=0, append=out[-2:-1])).reshape(-1, period, 180).mean(axis=(0, 2))
+        assert by_phase.max() < 1.2 * by_phase.min()
+
+
+def test_channels_gain_from_being_denoised_jointly():
+    clean = data.astronaut()[60:150, 170:260]
+    assert psnr(clean, 25) > psnr(clean, 25, batch_axes=-1) + 1
+
+
+def test_many_channels_gain_more():
+    spectra = np.random.default_rng(1).dirichlet([1, 1, 1], 30)
+    clean = np.tensordot(spectra, data.astronaut()[60:110, 170:220], (1, 2))
+    assert psnr(clean, 25, channel_axis=0) > psnr(clean, 25, batch_axes=0) + 6
+
+
+@pytest.mark.parametrize("shape", [(6000,), (24, 24, 24), (10, 12, 12, 12), (60, 60, 5)])
+def test_every_dimension_is_denoised(shape):
+    smooth = gaussian_filter(np.random.default_rng(1).standard_normal(shape), 3)
+    clean = 50 * np.tanh(smooth / smooth.std())
+    assert psnr(clean, 15) > 20 * np.log10(255 / 15) + 6
+
+
+def test_a_coarse_axis_gets_short_patches():
+    smooth = gaussian_filter(np.random.default_rng(1).standard_normal((160, 40, 40)), 2)[::8]
+    model = cosparse.Denoiser(1).fit(noisy(30 * smooth, 1)).model_
+    assert model.patch[0] <= 2 < min(model.patch[1:])
+    assert cosparse.Denoiser(1, spacing=(1, 1, 9)).fit(noisy(30 * smooth, 1)).model_.patch[2] == 1
+
+
+def test_signals_get_patches_that_suit_them():
+    steps, tone = np.repeat(np.arange(300) % 7, 17), np.sin(np.arange(5000) / 3)
+    short, long = (survey(Field(noisy(4.0 * signal[None], 1))).patch_scale for signal in (steps, tone))
+    assert short < 1 < long
