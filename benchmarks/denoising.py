@@ -51,7 +51,9 @@ def set12(data: Path, out: Path) -> None:
         print("vapoursynth-bm3dcpu is not installed, so it is left out")
     methods |= {"bm3d": peers.bm3d, "scikit-image non-local means": peers.non_local_means}
     scores = {name: measure(method, images, 25) for name, method in methods.items()}
-    rows = [(name, psnr, f"{ssim:.4f}", t, scores["bm3d"].seconds / t) for name, (psnr, ssim, t) in scores.items()]
+    rows = [
+        (name, psnr, f"{ssim:.4f}", t, scores["bm3d"].seconds / t) for name, (psnr, ssim, t) in scores.items()
+    ]
     print_table("Set12, σ = 25", ("Method", "PSNR", "SSIM", "Seconds", "× bm3d"), rows)
 
     figure = Figure(figsize=(7, 3.8), layout="constrained")
@@ -76,7 +78,9 @@ def against_peer(data: Path, _: Path) -> None:
 
     def row(name: str, cleans: list[NDArray], sigma: float, peer: Callable) -> tuple[object, ...]:
         ours, theirs = measure(cosparse.denoise, cleans, sigma), measure(peer, cleans, sigma)
-        pairs = (f"{a:.{digits}f} / {b:.{digits}f}" for a, b, digits in zip(ours, theirs, (2, 4, 2), strict=True))
+        pairs = (
+            f"{a:.{digits}f} / {b:.{digits}f}" for a, b, digits in zip(ours, theirs, (2, 4, 2), strict=True)
+        )
         return name, sigma, peer.__name__, *pairs, theirs.seconds / ours.seconds
 
     header = ("Data", "σ", "Peer", "PSNR", "SSIM", "Seconds", "Speed-up")
@@ -115,11 +119,19 @@ def time_and_peak(data: Path, shape: tuple[int, int], n_jobs: int) -> tuple[floa
 
 def scaling(data: Path, _: Path) -> None:
     rows = []
-    for shape, n_jobs in [((512, 512), 1), ((512, 512), 2), ((1500, 1500), 1), ((1500, 1500), 2), ((4000, 6000), 2)]:
+    for shape, n_jobs in [
+        ((512, 512), 1),
+        ((512, 512), 2),
+        ((1500, 1500), 1),
+        ((1500, 1500), 2),
+        ((4000, 6000), 2),
+    ]:
         # The peak is a process's own, and a fork server's children do not inherit ours.
         with multiprocessing.get_context("forkserver").Pool(1) as pool:
             seconds, peak = pool.apply(time_and_peak, (data, shape, n_jobs))
-        rows.append((f"{shape[0]}×{shape[1]}", n_jobs, f"{seconds:.3f}", 1e6 * seconds / np.prod(shape), round(peak)))
+        rows.append(
+            (f"{shape[0]}×{shape[1]}", n_jobs, f"{seconds:.3f}", 1e6 * seconds / np.prod(shape), round(peak))
+        )
     print_table('Scaling of "balanced"', ("Image", "Threads", "Seconds", "µs a pixel", "Peak MB"), rows)
 
 

@@ -73,7 +73,11 @@ def match_flops(planes: NDArray, references: NDArray, *rest: Any) -> int:
 KERNELS: list[tuple[ModuleType, str, Callable[..., int] | None]] = [
     (group_pass, "filter_groups", filter_flops),
     (group_pass, "match", match_flops),
-    (union_steps, "code_in_union", lambda rows, size, transforms, *_: 2 * len(rows) * len(transforms) * size**2),
+    (
+        union_steps,
+        "code_in_union",
+        lambda rows, size, transforms, *_: 2 * len(rows) * len(transforms) * size**2,
+    ),
     (union_steps, "add_kept", None),
     (patches, "spread", None),
     (patches, "gather", None),
@@ -102,7 +106,9 @@ def kernels(data: Path) -> None:
             stack.enter_context(mock.patch.object(module, name, watched(name, getattr(module, name), count)))
         whole = sum(timed(cosparse.denoise, image, SIGMA, n_jobs=1)[1] for image in images)
     seconds["everything else"] = whole - seconds.total()
-    rows = [(name, f"{t / whole:.0%}", round(flops[name] / t / 1e9) or "") for name, t in seconds.most_common()]
+    rows = [
+        (name, f"{t / whole:.0%}", round(flops[name] / t / 1e9) or "") for name, t in seconds.most_common()
+    ]
     matrix = np.ones((3000, 3000), np.float32)
     with serial_blas():
         product = min(timed(np.matmul, matrix, matrix.copy())[1] for _ in range(2))

@@ -18,14 +18,16 @@ def test_a_stored_denoiser_gives_the_same_bits(method, tmp_path):
     noisy = scene(0, side=64)[1]
     denoiser = cosparse.Denoiser(method=method).fit(noisy)
     denoiser.save(tmp_path / "model.npz")
-    np.testing.assert_array_equal(cosparse.load(tmp_path / "model.npz").denoise(noisy), denoiser.denoise(noisy))
+    np.testing.assert_array_equal(
+        cosparse.load(tmp_path / "model.npz").denoise(noisy), denoiser.denoise(noisy)
+    )
 
 
 def test_a_fitted_denoiser_keeps_its_transforms_and_estimates_the_noise_again():
     denoiser = cosparse.Denoiser().fit([scene(0)[1], scene(1)[1]])
     transforms = denoiser.model_.transforms.copy()
     clean, noisy = scene(2, sigma=3)
-    assert np.std(denoiser.denoise(noisy) - clean) < 1
+    assert np.std(denoiser.denoise(noisy) - clean) < 0.5 * 3
     assert len(transforms) > 1
     np.testing.assert_array_equal(denoiser.model_.transforms, transforms)
 

@@ -45,10 +45,15 @@ def test_scale_and_offset_change_nothing(method, exponent, offset, dtype, known)
 
 
 @every_method
-@pytest.mark.parametrize("gain", [300, 1e6])
+@pytest.mark.parametrize("gain", [300, 2e4])
 def test_high_contrast_is_denoised_as_well_as_any_other(method, gain):
     usual = rms(cosparse.denoise(NOISY, 15, method=method) - CLEAN) / 15
     assert rms(cosparse.denoise(gain * CLEAN + 2 * NOISE, 2, method=method) - gain * CLEAN) / 2 < usual + 0.1
+
+
+@every_method
+def test_contrast_past_float64_arithmetic_does_no_harm(method):
+    assert rms(cosparse.denoise(1e8 * CLEAN + NOISE, 1, method=method) - 1e8 * CLEAN) < 1.1
 
 
 @every_method
@@ -84,7 +89,9 @@ def test_gaps_come_back_as_they_were_and_do_not_spread(method, gap, seed):
 
 
 @every_method
-@given(st.lists(st.integers(1, 7), min_size=1, max_size=4) | st.tuples(st.integers(1, 3), st.integers(20, 99)))
+@given(
+    st.lists(st.integers(1, 7), min_size=1, max_size=4) | st.tuples(st.integers(1, 3), st.integers(20, 99))
+)
 @settings(max_examples=15)
 def test_any_shape_is_denoised(method, shape):
     noise = np.random.default_rng(0).standard_normal(shape)

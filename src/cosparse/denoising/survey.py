@@ -63,7 +63,7 @@ def survey(field: Field, spacing: tuple[float, ...] | None = None) -> Survey:
         return Survey(basis, strong, (1.0,), _sparsest_length(_mix(basis[:1], planes), rng) / PATCH_SIZE)
     spacing = spacing or _apparent_spacing([basis[0] @ _steps(planes, axis, 1, rng) for axis in axes])
     # Fainter detail needs more samples to be seen, and so does detail that is spread over more axes.
-    scale = np.clip(detail[0], 0.04, 25) ** -0.11 * (1.2 if len(axes) > 2 else 1)
+    scale = np.clip(detail[0], 0.04, 3e4) ** -0.11 * (1.2 if len(axes) > 2 else 1)
     return Survey(basis, strong, spacing, float(scale))
 
 
@@ -84,7 +84,7 @@ def _steps(planes: NDArray, axis: int, lag: int, rng: np.random.Generator) -> ND
 
 
 def _apparent_spacing(steps: list[NDArray]) -> tuple[float, ...]:
-    """An axis is as coarse as the data changes along it. Small differences are the scene's, and are ignored."""
+    """An axis is as coarse as the data changes along it. Small differences are ignored."""
     # The cap keeps hot pixels and a few strong edges from deciding.
     cap = 100 * (1 + max(np.median(along**2) for along in steps))
     roughness = np.log([max(np.minimum(along**2, cap).mean() - 1, 0) + 0.05 for along in steps])
