@@ -58,6 +58,9 @@ def timings(data: Path, scratch: Path) -> None:
 
     noisy = write_noisy(scratch / "one.png", read_images(data / "set12")["08"], 0)
     one = "denoise", scratch / "one.png", "-o", scratch / "one-clean.png", "--overwrite"
+    # pip compiles Python files to bytecode when it installs them; these settings do so for any environment.
+    os.environ |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(scratch / "bytecode")}
+    seconds(*one)
     cache = {"NUMBA_CACHE_DIR": str(scratch / "cache")}
     cold = seconds(*one, **cache)
     warm = statistics.median(seconds(*one, **cache) for _ in range(5))

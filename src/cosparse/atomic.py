@@ -21,13 +21,10 @@ def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
         raise _exists(path)
     if not path.parent.is_dir():
         raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
-    with tempfile.TemporaryDirectory(prefix=".cosparse-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        _drafts.add(folder)
-        try:
-            yield draft
-        finally:
-            _drafts.discard(folder)
+    folder = tempfile.mkdtemp(prefix=".cosparse-", dir=path.parent)
+    _drafts.add(folder)
+    try:
+        yield (draft := Path(folder, path.name))
         if draft.is_file():
             with draft.open("rb+") as file:  # Some file systems report a full disk only now.
                 os.fsync(file.fileno())
@@ -35,12 +32,16 @@ def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
             _replace(draft, path)
         else:
             _publish(draft, path)
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        _drafts.discard(folder)
 
 
 def discard_drafts() -> None:
     """Remove what other threads are still writing, before the process is ended."""
     for folder in list(_drafts):
-        shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):  # Moved first, so that what is left of it cannot be published.
+            shutil.rmtree(Path(folder).rename(f"{folder}-discarded"))
 
 
 def _replace(draft: Path, path: Path) -> None:

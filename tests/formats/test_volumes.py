@@ -1,3 +1,5 @@
+import gzip
+
 import mrcfile
 import nibabel
 import numpy as np
@@ -87,6 +89,16 @@ def test_fits_codings_keep_physical_values(tmp_path, rewrite, values, kind, dtyp
         assert (type(new["A"]), new[1].header["BITPIX"]) == (kind, -32 if dtype else old[1].header["BITPIX"])
         assert_allclose(new[1].data, old[1].data + 1, rtol=1e-7)
         assert np.isnan(new[1].data[0, 0]) == (coding == "scaled")
+
+
+def test_gzipped_fits_is_read_but_refused_from_a_huge_header(tmp_path, rewrite, header, values):
+    units = fits.HDUList([fits.PrimaryHDU(), fits.ImageHDU(pixels := values((4, 5), "i2"))])
+    units.writeto(path := tmp_path / "a.fits.gz")
+    assert_array_equal(fits.getdata(rewrite(path)), pixels + 1)
+    units[1].header.update(NAXIS1=10**7, NAXIS2=10**7)
+    path.write_bytes(gzip.compress("".join(unit.header.tostring() for unit in units).encode()))
+    with pytest.raises(ValueError, match="declares 10000000 × 10000000"):
+        header(path)
 
 
 @pytest.mark.parametrize("dtype", [">f4", "c8", "f2", "i4"])

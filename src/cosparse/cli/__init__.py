@@ -1,5 +1,6 @@
 """The command line. Its modules import NumPy and the rest only when a command runs, so help is quick."""
 
+import gc
 import os
 import signal
 import threading
@@ -19,6 +20,7 @@ def main() -> int:
     worker.start()
     while worker.is_alive():
         worker.join(0.1)
+    gc.freeze()  # Collecting the libraries' objects at exit would take longer than a small file does.
     return status[-1]
 
 

@@ -14,7 +14,7 @@ from .memory import require_memory
 from .table import CsvOptions, Table
 
 _COORDINATE = re.compile(
-    r"(t|(date|elapsed)?[ _]?time(stamp)?|date|year|month|day|hour|minute|seconds?|epoch|index|idx|frame"
+    r"((date|elapsed)?[ _]?time(stamp)?|date|year|month|day|hour|minute|seconds?|epoch|index|idx|frame"
     r"|(\w+[ _])?id|label|class|flag|event|marker|trigger|trial|subject|wave(length|number))"
     r"([ _](s|ms|us|ns|sec|min|h|nm|utc)|\s*[(\[/].*)?",
     re.IGNORECASE,

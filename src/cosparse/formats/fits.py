@@ -1,18 +1,22 @@
 """FITS, through astropy. Tables and calibration planes are copied; every header is kept."""
 
+import contextlib
 import functools
+import gzip
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import astropy
 import numpy as np
 from astropy.io import fits
 from numpy.typing import NDArray
 
 from .document import Document
 from .image import Image, plain_axes
+from .memory import check_memory
 
 #: The names that observatories give to flags, errors and weights.
 _ANCILLARY = re.compile(
@@ -22,6 +26,9 @@ _ANCILLARY = re.compile(
 )
 _CODING = ("BSCALE", "BZERO", "BLANK")
 
+# astropy would print its remarks itself, some of them among our results.
+astropy.log.handlers.clear()
+
 
 class Fits(Document):
     title = "FITS"
@@ -30,6 +37,7 @@ class Fits(Document):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
+        _check_gzipped_sizes(path)
         with self._open() as units:
             self.places = [
                 at for at, unit in enumerate(units) if unit.is_image and unit.shape and all(unit.shape)
@@ -98,6 +106,16 @@ class Fits(Document):
         units = [fits.PrimaryHDU(first), *map(fits.ImageHDU, others)]
         units[0].header.add_history(note)
         _write(units, path, has_sums=False)
+
+
+def _check_gzipped_sizes(path: Path) -> None:
+    """astropy inflates each unit's data merely to open the file, so the headers are checked first."""
+    with gzip.open(path) as file, contextlib.suppress(gzip.BadGzipFile, EOFError):
+        while file.peek(8)[:8] in (b"SIMPLE  ", b"XTENSION"):
+            header = fits.Header.fromfile(file)
+            shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
+            check_memory([Image(shape, fits.BITPIX2DTYPE[header["BITPIX"]], "", lambda: np.empty(0))])
+            file.seek(header.data_size_padded, 1)
 
 
 def _half(dtype: np.dtype) -> int:

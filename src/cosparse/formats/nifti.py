@@ -15,6 +15,8 @@ _LABEL_INTENTS = (1002, 1003)
 _UNITS = {1: "m", 2: "mm", 3: "um"}
 _INTEGERS = tuple(f"{sign}int{bits}" for sign in ("u", "") for bits in (8, 16, 32, 64))
 
+nibabel.imageglobals.logger.handlers.clear()  # It would print each remark a second time.
+
 
 class Nifti(Document):
     title = "NIfTI"

@@ -87,6 +87,7 @@ class Table:
 
     def _names(self, above: list[list[str]]) -> list[str]:
         """The headings are in the last row above the data, or in the one before if units follow them."""
+        above = [row for row in above if self._kinds(row)]
         rows = [[row[at] if at < len(row) else "" for at in self.columns] for row in above[-2:]]
         if len(rows) == 2:
             is_full = all(rows[0]) and len(above[-2]) == self.width > 1

@@ -91,10 +91,8 @@ class Tiff(Document):
     def adapt(self, image: Image) -> Image:
         if self.is_imagej and image.dtype.name not in _IMAGEJ_DTYPES:
             raise ValueError(f"an ImageJ TIFF cannot hold {image.dtype}, only {', '.join(_IMAGEJ_DTYPES)}")
-        if image.alpha or image.colour == "CIELAB":
-            raise ValueError(
-                f"as {image.dtype}, its {'alpha' if image.alpha else 'colours'} would be misread"
-            )
+        if image.colour == "CIELAB":
+            raise ValueError(f"as {image.dtype}, its CIELAB colours would be misread")
         return image
 
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
