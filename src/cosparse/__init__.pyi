@@ -1,7 +1,15 @@
 from .api import Denoiser as Denoiser
 from .api import denoise as denoise
+from .learners.analysis_ksvd import AnalysisKSVD as AnalysisKSVD
+from .learners.overcomplete import OvercompleteTransform as OvercompleteTransform
+from .learners.sequential import SequentialEigenvectors as SequentialEigenvectors
+from .learners.square import SquareTransform as SquareTransform
+from .learners.subset_pursuit import SubsetPursuit as SubsetPursuit
+from .learners.tight_frame import TightFrameOperator as TightFrameOperator
+from .learners.transform_ksvd import TransformKSVD as TransformKSVD
 from .learners.union import UnionOfTransforms as UnionOfTransforms
 from .metrics import psnr as psnr
+from .metrics import row_recovery as row_recovery
 from .noise.curve import VarianceCurve as VarianceCurve
 from .noise.diagnostics import Diagnostics as Diagnostics
 from .noise.diagnostics import diagnose as diagnose
@@ -11,7 +19,14 @@ from .operators import coherence as coherence
 from .operators import dct_operator as dct_operator
 from .operators import finite_difference_operator as finite_difference_operator
 from .plots.comparison import plot_comparison as plot_comparison
+from .plots.operators import plot_convergence as plot_convergence
+from .plots.operators import plot_operator as plot_operator
+from .pursuit import backward_greedy as backward_greedy
+from .pursuit import cosparsity as cosparsity
+from .pursuit import optimized_backward_greedy as optimized_backward_greedy
+from .pursuit import project_onto_cosupport as project_onto_cosupport
 from .storage import load as load
 from .storage import save as save
+from .synthetic import make_cosparse_samples as make_cosparse_samples
 
 __version__: str

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .validation import check_integer, numeric_array
+from .validation import check_integer, unit_rows
 
 
 def check_patch_shape(patch_shape: Any) -> tuple[int, ...]:
@@ -17,26 +17,6 @@ def check_patch_shape(patch_shape: Any) -> tuple[int, ...]:
     if not (shape := tuple(check_integer("patch_shape", side, 1) for side in sides)):
         raise ValueError("patch_shape must have at least one side")
     return shape
-
-
-def real_matrix(name: str, value: Any) -> NDArray:
-    """Accept a finite real matrix, as float64."""
-    matrix = numeric_array(name, value)
-    if matrix.ndim != 2 or matrix.dtype.kind == "c":
-        raise ValueError(f"{name} must be a real matrix; got {matrix.dtype} of shape {matrix.shape}")
-    if np.ma.is_masked(matrix) or not np.isfinite(matrix).all():
-        raise ValueError(f"{name} must be finite, but contains NaN, infinity or masked entries")
-    return np.ascontiguousarray(matrix, np.float64)
-
-
-def unit_rows(operator: ArrayLike, name: str = "operator") -> NDArray:
-    """A float64 copy of the operator whose rows have length 1."""
-    matrix = real_matrix(name, operator)
-    peaks = np.abs(matrix).max(axis=1, keepdims=True)
-    if not peaks.all():
-        raise ValueError(f"{name} must have no row of zeros; row {np.argmin(peaks)} is one")
-    matrix = matrix / peaks
-    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 
 
 def dct_operator(patch_shape: int | Sequence[int]) -> NDArray:

@@ -25,6 +25,7 @@ CLASSES = {
     "GroupedModel": "cosparse.denoising.grouped:GroupedModel",
     "NoiseModel": "cosparse:NoiseModel",
     "OvercompleteTransform": "cosparse:OvercompleteTransform",
+    "PursuitModel": "cosparse.denoising.pursuit_method:PursuitModel",
     "SequentialEigenvectors": "cosparse:SequentialEigenvectors",
     "SquareTransform": "cosparse:SquareTransform",
     "SubsetPursuit": "cosparse:SubsetPursuit",

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
@@ -72,3 +72,23 @@ def numeric_array(name: str, value: Any) -> NDArray:
     if array.ndim == 0 or array.size == 0:
         raise ValueError(f"{name} must have at least one axis and one sample; got shape {array.shape}")
     return array
+
+
+def real_matrix(name: str, value: Any) -> NDArray:
+    """Accept a finite real matrix, as float64."""
+    matrix = numeric_array(name, value)
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
+        raise ValueError(f"{name} must be a real matrix; got {matrix.dtype} of shape {matrix.shape}")
+    if np.ma.is_masked(matrix) or not np.isfinite(matrix).all():
+        raise ValueError(f"{name} must be finite, but contains NaN, infinity or masked entries")
+    return np.ascontiguousarray(matrix, np.float64)
+
+
+def unit_rows(operator: ArrayLike, name: str = "operator") -> NDArray:
+    """A float64 copy of the operator whose rows have length 1."""
+    matrix = real_matrix(name, operator)
+    peaks = np.abs(matrix).max(axis=1, keepdims=True)
+    if not peaks.all():
+        raise ValueError(f"{name} must have no row of zeros; row {np.argmin(peaks)} is one")
+    matrix = matrix / peaks
+    return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)

@@ -65,6 +65,11 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
     components_: NDArray
     n_features_in_: int
 
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """``self._keep(locals())`` stores every argument of ``__init__`` untouched, as scikit-learn asks."""
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
+
     def _check_parameters(self, n_features: int) -> None:
         """Raise if a parameter of the subclass is impossible."""
 

@@ -1,0 +1,213 @@
+"""The papers' denoiser: one operator for all patches, and optimised backward greedy pursuit on each."""
+
+import copy
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..operators import check_patch_shape, dct_operator, finite_difference_operator
+from ..parallel import Progress, serial_blas, split_progress
+from ..patches import Shape, filter_patches, fit_patch, sample_from_all
+from ..pursuit import Analysis
+from ..validation import check_choice, unit_rows
+from .finishing import wiener_finish
+from .method import Field
+
+METHODS = ("transform-ksvd", "subset-pursuit", "analysis-ksvd", "finite-difference")
+
+_PATCH_SIZE = 64
+_MAX_PATCH_SIZE = 400
+# A patch may move by this many standard deviations of the noise, root mean square.
+_TOLERANCE = 1.15
+_TUNED_PATCHES, _PAPERS_PATCHES = 10_000, 20_000
+# Patches whose standard deviation is under this hold little but noise, and teach nothing.
+_TEXTURE_FLOOR = 1.5
+# The pursuit amplifies rounding errors, which float32 keeps well under the noise up to this contrast.
+_FLOAT32_CONTRAST = 1000.0
+
+
+@dataclass(frozen=True)
+class PursuitModel:
+    """One operator for every patch.
+
+    Attributes
+    ----------
+    operator
+        Unit rows.
+    patch
+        The shape of the patches that they act on.
+    history
+        That of the operator's learner; empty if it had none.
+    finish
+        Whether a Wiener filter follows the pursuit. It does for the learned methods that are chosen by name.
+        A learner or operator that is passed in gets the pursuit alone, so that operators can be compared.
+    """
+
+    operator: NDArray
+    patch: Shape
+    history: dict[str, list[float]]
+    finish: bool = False
+
+    def denoise(self, field: Field, n_jobs: int | None, progress: Progress | None) -> NDArray:
+        """Estimate the noise-free planes. Where the patch does not fit, the DCT of a smaller one is used."""
+        space = field.planes.shape[1:]
+        operator, patch = self.operator, (1,) * (len(space) - len(self.patch)) + tuple(self.patch)
+        if len(patch) > len(space) or any(np.greater(patch, space)):
+            patch = fit_patch(space, operator.shape[1])
+            operator = dct_operator(patch)
+        pursuing, finishing = split_progress(progress, [3, self.finish])
+        with serial_blas():
+            estimate = filter_patches(
+                field.planes, patch, _Projector(operator), n_jobs=n_jobs, progress=pursuing
+            )
+            return (
+                wiener_finish(field.planes, estimate, patch, n_jobs, finishing) if self.finish else estimate
+            )
+
+
+class _Projector:
+    """Moves each patch onto the smallest subspace within the noise's reach, and weights it by sparsity."""
+
+    def __init__(self, operator: NDArray) -> None:
+        self.size = operator.shape[1]
+        analyses = Analysis(operator, np.float32), Analysis(operator, np.float64)
+        self.single, self.double = ((analysis, analysis.synthesis()) for analysis in analyses)
+
+    def __call__(self, rows: NDArray, channel: int) -> NDArray:
+        patches = rows[:, : self.size]
+        means = np.einsum("ij->i", patches)[:, None] / self.size
+        details = patches - means
+        energies = np.einsum("ij,ij->i", details, details)
+        limit = _TOLERANCE**2 * self.size
+        busy = np.flatnonzero(energies > limit)
+        analysis, synthesis = self.double if energies.max() > _FLOAT32_CONTRAST**2 else self.single
+        details = details[busy].astype(analysis.dtype, copy=False)
+        before = analysis.coefficients(details)
+        z = before.copy()
+        _, ranks = analysis.pursue(z, True, self.size - 1, limit)
+        z -= before
+        change = z @ synthesis
+        estimates = patches[busy] + change
+        patches[:] = means
+        patches[busy] = estimates
+        dimensions = np.ones(len(rows), rows.dtype)
+        dimensions[busy] = self.size - ranks
+        return 1 / (1 + dimensions)
+
+
+def learn(
+    method: Any,
+    fields: Iterable[Field],
+    sigma: float,
+    *,
+    patch: Shape | None,
+    spacing: tuple[float, ...] | None,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+    progress: Progress | None,
+) -> PursuitModel:
+    """The model for a name in METHODS, a learner or an operator. A fitted learner is not fitted again.
+
+    The fields are seen once, one at a time. `sigma` is the noise in the data's own units, in which
+    a learner is shown the patches, so that its numeric parameters mean what they would on the data.
+    """
+    fields = iter(fields)
+    if (first := next(fields, None)) is None:
+        raise ValueError("there is no data to learn from")
+    space = first.planes.shape[1:]
+    if patch is not None and len(patch := check_patch_shape(patch)) != len(space):
+        raise ValueError(f"patch_shape must have one side for each of the {len(space)} axes; got {patch}")
+    named = isinstance(method, str)
+    if named:
+        check_choice("method", method, METHODS)
+    elif (operator := _operator_in(method)) is not None:
+        width = operator.shape[1]
+        patch = patch or _patch_for(width, len(space))
+        if math.prod(patch) < width and any(np.equal(patch, space)):  # It was shrunk to fit the data.
+            return PursuitModel(dct_operator(patch), patch, {})
+        if math.prod(patch) != width:
+            raise ValueError(f"patch_shape must hold {width} samples, the width of the operator; got {patch}")
+        if hasattr(method, "components_") or not hasattr(method, "fit"):
+            return PursuitModel(operator, patch, copy.deepcopy(getattr(method, "history_", {})))
+
+    patch = patch or fit_patch(space, _PATCH_SIZE, spacing)
+    if (size := math.prod(patch)) > _MAX_PATCH_SIZE:
+        raise ValueError(f"patch_shape must hold at most {_MAX_PATCH_SIZE} samples; got {patch}")
+    if method == "finite-difference" and size > 1:
+        return PursuitModel(finite_difference_operator(patch), patch, {})
+    count = _TUNED_PATCHES if named else _PAPERS_PATCHES
+    samples = _training_patches(itertools.chain([first], fields), patch, count, rng)
+    if size < 4 or len(samples) < 8 * size:  # Too little to learn from.
+        return PursuitModel(dct_operator(patch), patch, {}, named)
+    if named:
+        learner, samples = _tuned_learner(method, patch, rng), samples - samples.mean(axis=1, keepdims=True)
+    else:
+        learner, samples = copy.deepcopy(method), samples * sigma
+    for name, value in {"n_jobs": n_jobs, "progress": progress}.items():
+        if getattr(learner, name, False) is None:
+            setattr(learner, name, value)
+    learner.fit(samples)
+    return PursuitModel(
+        unit_rows(learner.components_, "method"), patch, getattr(learner, "history_", {}), named
+    )
+
+
+def _tuned_learner(name: str, patch: Shape, rng: np.random.Generator) -> Any:
+    """A learner that starts from the DCT and some random rows, and so needs few iterations."""
+    # Imported here, because scikit-learn is slow to load and a stored model does not need it.
+    from ..learners.analysis_ksvd import AnalysisKSVD
+    from ..learners.subset_pursuit import SubsetPursuit
+    from ..learners.transform_ksvd import TransformKSVD
+
+    size = math.prod(patch)
+    kind, redundancy, options = {
+        "transform-ksvd": (TransformKSVD, 1.5, {"max_iter": 10, "n_nonzero_coefs": size // 4}),
+        "subset-pursuit": (SubsetPursuit, 1.25, {"max_iter": 15}),
+        "analysis-ksvd": (AnalysisKSVD, 1.25, {"max_iter": 10}),
+    }[name]
+    cosines = dct_operator(patch)[1:]
+    mixtures = rng.standard_normal((round(redundancy * size) - len(cosines), len(cosines))) @ cosines
+    return kind(init=np.vstack([cosines, mixtures]), rescue=False, random_state=rng, **options)
+
+
+def _operator_in(method: Any) -> NDArray | None:
+    """The operator that `method` is, has learned, or will start from."""
+    if not hasattr(method, "fit"):
+        return unit_rows(method, "method")
+    operator = getattr(method, "components_", getattr(method, "init", None))
+    return None if operator is None or isinstance(operator, str) else unit_rows(operator, "method")
+
+
+def _patch_for(width: int, ndim: int) -> Shape:
+    """The cube of `width` samples along as many of the last axes as possible."""
+    for axes in range(ndim, min(ndim - 1, 1), -1):
+        if (side := round(width ** (1 / axes))) ** axes == width:
+            return (1,) * (ndim - axes) + (side,) * axes
+    raise ValueError(f"an operator of width {width} fits no square patch of {ndim}-D data: give patch_shape")
+
+
+def _training_patches(fields: Iterable[Field], patch: Shape, count: int, rng: np.random.Generator) -> NDArray:
+    """Random patches; as far as there are enough, those that are complete and hold more than noise."""
+    # A filled-in sample is marked by an imaginary part, which the draw carries along.
+    arrays = (
+        field.planes if field.missing is None else field.planes + np.complex64(1j) * field.missing
+        for field in fields
+        if field.planes.ndim == 1 + len(patch)
+    )
+    drawn = sample_from_all(arrays, patch, 3 * count, rng)
+    enough = count // 4
+    if np.iscomplexobj(drawn):
+        drawn = _best(drawn.real, -np.count_nonzero(drawn.imag, axis=1), 0, enough)
+    return _best(drawn, drawn.std(axis=1), _TEXTURE_FLOOR, enough)[:count].astype(np.float64)
+
+
+def _best(rows: NDArray, merits: NDArray, floor: float, enough: int) -> NDArray:
+    """The rows whose merit reaches the floor, which is lowered until `enough` do."""
+    if len(rows) <= enough:
+        return rows
+    return rows[merits >= min(floor, np.partition(merits, -enough)[-enough])]

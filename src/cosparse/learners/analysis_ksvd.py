@@ -1,0 +1,79 @@
+"""Analysis K-SVD: co-supports by greedy pursuit."""
+
+import functools
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from ..parallel import Progress
+from ..pursuit import Analysis, Cosupports
+from ..validation import check_choice
+from .alternation import Alternation, Auto
+from .base import Record
+from .single import cosupport_rank
+from .statistics import Coder
+
+
+def _code_greedily(optimized: bool, rank: int, analysis: Analysis, z: NDArray, unit: float) -> Cosupports:
+    return analysis.pursue(z, optimized, rank)[0]
+
+
+class AnalysisKSVD(Alternation):
+    """Learn an analysis operator: minimise the distance from each sample to a subspace of dimension r.
+
+    A code holds the coefficients of the projected sample, and `inverse_transform` gives that projection.
+
+    Parameters
+    ----------
+    n_components
+        The number of rows K; by default 63 for every 49 features.
+    subspace_dim
+        The dimension r of the subspace in which a sample lies; by default the root of the number of features.
+    pursuit
+        "obg" for `optimized_backward_greedy`, or "bg" for `backward_greedy`.
+    gamma, delta, rescue, init, forgetting
+        See `Alternation`.
+    max_iter, tol, warm_start, random_state, n_jobs, progress
+        See `Learner`.
+
+    Notes
+    -----
+    Rubinstein, Peleg and Elad, "Analysis K-SVD", IEEE Transactions on Signal Processing 61(3), 2013.
+    """
+
+    subspace_dim: int | None
+    pursuit: Literal["obg", "bg"]
+    _REDUNDANCY = 63 / 49
+    _GAMMA = 0.2
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        subspace_dim: int | None = None,
+        pursuit: Literal["obg", "bg"] = "obg",
+        gamma: Auto = "auto",
+        delta: Auto = "auto",
+        rescue: bool | Literal["auto"] = "auto",
+        init: Any = "samples",
+        forgetting: Auto = "auto",
+        max_iter: int = 20,
+        tol: float = 0.0,
+        warm_start: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _check_parameters(self, n_features: int) -> None:
+        super()._check_parameters(n_features)
+        check_choice("pursuit", self.pursuit, ["obg", "bg"])
+        cosupport_rank(self.subspace_dim, self._n_rows(n_features), n_features)
+
+    def _summary(self, objective: float, moment: NDArray, error: float) -> Record:
+        return super()._summary(objective, moment, 0.0)  # The zeros of these codes are exact.
+
+    def _coder(self) -> Coder:
+        rank = cosupport_rank(self.subspace_dim, *self.components_.shape)
+        return functools.partial(_code_greedily, self.pursuit == "obg", rank)

@@ -1,0 +1,106 @@
+"""ℓ1 analysis operator learning on uniformly normalised tight frames."""
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import NDArray
+
+from ..parallel import Progress, map_in_order
+from ..pursuit import CHUNK
+from ..validation import unit_rows
+from .base import Record
+from .statistics import split_rows
+from .thresholding import ThresholdingLearner, Training
+
+_HALVINGS, _PROJECTIONS = 12, 2000
+
+
+def nearby_tight_frame(operator: NDArray) -> NDArray:
+    """Alternate between the nearest tight frame and the nearest unit rows, until both hold."""
+    if (redundancy := len(operator) / operator.shape[1]) <= 1:
+        return scipy.linalg.polar(operator)[0]
+    for _ in range(_PROJECTIONS):
+        operator = unit_rows(operator)
+        energies, axes = np.linalg.eigh(operator.T @ operator / redundancy)
+        if np.abs(energies - 1).max() < 1e-9:
+            break
+        operator = operator @ ((axes / np.sqrt(energies)) @ axes.T)
+    return unit_rows(operator)
+
+
+class TightFrameOperator(ThresholdingLearner):
+    """Minimise ``‖YWᵀ‖₁`` over operators with unit rows and ``WᵀW = (K/M) I``.
+
+    With K ≤ M the rows are orthonormal instead.
+
+    Each iteration takes a projected subgradient step, shortened until the objective falls. `history_` gives
+    the objective for one sample. Remove a large mean from the samples first: a tight frame cannot ignore it.
+
+    Parameters
+    ----------
+    n_components, n_nonzero_coefs, init
+        See `ThresholdingLearner`. `n_nonzero_coefs` affects the codes and the score, not what is learned.
+    max_iter, tol, warm_start, random_state, n_jobs, progress
+        See `Learner`.
+
+    Attributes
+    ----------
+    step_
+        The length of the next step, root mean square over the rows.
+
+    Notes
+    -----
+    Yaghoobi, Nam, Gribonval and Davies, "Constrained overcomplete analysis operator learning for cosparse
+    signal modelling", IEEE Transactions on Signal Processing 61(9), 2013.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_nonzero_coefs: int | None = None,
+        init: Any = "dct",
+        max_iter: int = 100,
+        tol: float = 0.0,
+        warm_start: bool = False,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _start(self, samples: Training, rng: np.random.Generator) -> None:
+        super()._start(samples, rng)
+        self.components_ = nearby_tight_frame(self.components_)
+        self.step_ = 0.2
+
+    def _norm(self, X: NDArray, operator: NDArray) -> float:
+        """The mean of ‖Wy‖₁."""
+        chunks = split_rows(X, CHUNK)
+        return sum(map_in_order(lambda y: np.abs(y @ operator.T).sum(), chunks, self.n_jobs)) / len(X)
+
+    def _subgradient(self, X: NDArray, operator: NDArray) -> NDArray:
+        chunks = split_rows(X, CHUNK)
+        return np.divide(
+            sum(map_in_order(lambda y: np.sign(operator @ y.T) @ y, chunks, self.n_jobs)), len(X)
+        )
+
+    def _iterate(self, samples: Training, rng: np.random.Generator) -> Record:
+        operator = self.components_
+        error = float(self._errors(samples.rows).mean())
+        gradient = self._subgradient(samples.rows, operator)
+        objective = float(np.vdot(gradient, operator))
+        # Remove what the constraints would undo, so that the step's length is the distance moved.
+        for _ in range(10):
+            stretch = operator.T @ gradient * min(1, operator.shape[1] / len(operator))
+            gradient -= operator @ (stretch + stretch.T) / 2
+            gradient -= np.sum(gradient * operator, axis=1, keepdims=True) * operator
+        length = np.linalg.norm(gradient) / np.sqrt(len(operator))
+        for _ in range(_HALVINGS if length > 1e-14 * objective else 0):
+            trial = nearby_tight_frame(operator - self.step_ / length * gradient)
+            if self._norm(samples.rows, trial) < objective:
+                self.components_, self.step_ = trial, min(0.5, 1.2 * self.step_)
+                break
+            self.step_ = max(1e-9, self.step_ / 2)
+        return self._summary(objective, samples.sums, error)

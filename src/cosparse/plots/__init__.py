@@ -1,0 +1,1 @@
+"""Figures of operators, noise and results, as matplotlib objects."""

@@ -1,0 +1,93 @@
+"""Pictures of operators and of their learning."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from ..operators import check_patch_shape, coherence
+from ..validation import real_matrix
+
+_SIDE = 6.0  # Inches.
+
+
+def _grid(tiles: NDArray, columns: int) -> NDArray:
+    """Tiles of one shape in rows of `columns`, with a line of NaN between them."""
+    count = len(tiles)
+    rows = -(-count // columns)
+    framed = np.pad(tiles, [(0, rows * columns - count), (0, 1), (0, 1)], constant_values=np.nan)
+    return np.block([list(row) for row in np.split(framed, rows)])[:-1, :-1]
+
+
+def plot_operator(
+    operator: Any, patch_shape: int | Sequence[int] | None = None, *, title: str | None = None
+) -> Figure:
+    """A mosaic of an operator's rows, each scaled to its own peak.
+
+    Parameters
+    ----------
+    operator
+        A matrix with one flattened patch in each row, or a fitted learner.
+    patch_shape
+        The shape of a patch; by default a square if the rows fill one, else a line. Lines are drawn as
+        curves, and patches with more than two axes as their slices side by side.
+    title
+        Shown above the operator's size and coherence.
+    """
+    rows = real_matrix("operator", getattr(operator, "components_", operator))
+    count, width = rows.shape
+    side = math.isqrt(width)
+    default = (side, side) if side * side == width else (width,)
+    patch = default if patch_shape is None else check_patch_shape(patch_shape)
+    if math.prod(patch) != width:
+        raise ValueError(f"patch_shape must hold {width} samples, the width of the operator; got {patch}")
+    patch = tuple(side for side in patch if side > 1)
+    peaks = np.abs(rows).max(axis=1)
+    scaled = rows / np.where(peaks, peaks, 1)[:, None]
+
+    figure = plt.figure(figsize=(_SIDE, _SIDE + 0.5), layout="constrained")
+    axes = figure.subplots()
+    if len(patch) < 2:
+        down, across = np.divmod(np.arange(count), math.ceil(math.sqrt(count / 2)))
+        axes.plot(
+            (across[:, None] + np.linspace(0, 0.9, width)).T, (0.45 * scaled - down[:, None]).T, "k", lw=0.7
+        )
+    else:
+        slices = scaled.reshape(count, -1, *patch[-2:])
+        tiles = np.stack([np.hstack(list(row)) for row in slices])
+        columns = math.ceil(math.sqrt(count * tiles.shape[1] / tiles.shape[2]))
+        colours = plt.colormaps["gray"].with_extremes(bad="#3b6ea5")
+        axes.imshow(_grid(tiles, min(count, columns)), cmap=colours, vmin=-1, vmax=1, interpolation="nearest")
+    caption = f"{count}×{width}" + (f", coherence {coherence(rows[peaks > 0]):.3f}" if peaks.any() else "")
+    axes.set_title(f"{title}\n{caption}" if title else caption, parse_math=False)
+    axes.set_axis_off()
+    return figure
+
+
+def plot_convergence(history: Any) -> Figure:
+    """One panel for each statistic of a learner, against the iteration.
+
+    Parameters
+    ----------
+    history
+        A fitted learner, or its `history_`.
+    """
+    series = getattr(history, "history_", history)
+    if not isinstance(series, Mapping) or not series:
+        raise ValueError(f"history must be a fitted learner or its history_; got {history!r}")
+    figure = plt.figure(figsize=(3.4 * len(series), 2.8), layout="constrained")
+    for axes, (name, values) in zip(
+        figure.subplots(1, len(series), squeeze=False)[0], series.items(), strict=True
+    ):
+        axes.plot(np.arange(1, len(values) + 1), values, marker="." if len(values) <= 50 else "")
+        axes.set_title(name, parse_math=False)
+        axes.set_xlabel("iteration")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+        if name == "objective" and 0 < 10 * min(values) < max(values):
+            axes.set_yscale("log")
+    return figure
