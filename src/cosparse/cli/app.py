@@ -12,6 +12,7 @@ from .demo import demo
 from .denoise import denoise
 from .learn import learn
 from .noise import noise
+from .show import show
 
 app = App(
     name="cosparse",
@@ -24,7 +25,7 @@ app = App(
     help_format="rich",
     default_parameter=Parameter(negative=()),
 )
-for command in denoise, noise, learn, demo:
+for command in denoise, noise, learn, show, demo:
     app.command(command)
 app.register_install_completion_command(help="Set up tab completion for bash, zsh or fish.")
 

@@ -1,0 +1,32 @@
+"""Write one small model of each kind in the current format. Never run it again for a released version."""
+
+from pathlib import Path
+
+import numpy as np
+
+import cosparse
+from cosparse import storage
+
+LEARNERS = (
+    "AnalysisKSVD",
+    "OvercompleteTransform",
+    "SequentialEigenvectors",
+    "SquareTransform",
+    "SubsetPursuit",
+    "TightFrameOperator",
+    "TransformKSVD",
+    "UnionOfTransforms",
+)
+
+if __name__ == "__main__":
+    rng = np.random.default_rng(0)
+    noisy = np.kron(rng.uniform(50, 200, (6, 6)), np.ones((8, 8))) + rng.normal(0, 15, (48, 48))
+    samples = rng.normal(size=(100, 4))
+    models = {name: getattr(cosparse, name)(max_iter=2).fit(samples) for name in LEARNERS}
+    for method in "grouped", "transform-ksvd":
+        models[f"Denoiser-{method}"] = cosparse.Denoiser(method=method, patch_shape=4).fit(noisy)
+    models["NoiseModel"] = cosparse.NoiseModel.poisson(2, offset=100, read_sigma=1)
+    folder = Path(__file__).with_name(f"version-{storage.VERSION}")
+    folder.mkdir(exist_ok=True)
+    for name, model in models.items():
+        cosparse.save(model, folder / f"{name}.npz", overwrite=True)

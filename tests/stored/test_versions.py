@@ -1,0 +1,42 @@
+"""Files that earlier releases wrote still open and work."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cosparse
+from cosparse import storage
+
+FOLDER = Path(__file__).with_name("version-1")
+LEARNERS = [path for path in sorted(FOLDER.glob("*.npz")) if not path.stem.startswith(("Denoiser", "Noise"))]
+
+
+@pytest.mark.parametrize("method", ["grouped", "transform-ksvd"])
+def test_a_denoiser_denoises(method):
+    rng = np.random.default_rng(1)
+    truth = np.kron(rng.uniform(50, 200, (6, 6)), np.ones((8, 8)))
+    denoiser = cosparse.load(FOLDER / f"Denoiser-{method}.npz")
+    assert (denoiser.method, denoiser.model_.patch) == (method, (4, 4))
+    assert np.std(denoiser.denoise(truth + rng.normal(0, 15, truth.shape)) - truth) < 10
+
+
+@pytest.mark.parametrize("path", LEARNERS, ids=lambda path: path.stem)
+def test_a_learner_has_its_operator_and_continues(path):
+    learner, samples = cosparse.load(path), np.random.default_rng(0).normal(size=(100, 4))
+    assert type(learner).__name__ == path.stem
+    with np.load(path) as archive:
+        np.testing.assert_array_equal(learner.components_, archive["model.components_"])
+    assert np.isfinite(learner.transform(samples)).all()
+    done = learner.n_iter_
+    assert learner.set_params(warm_start=True, max_iter=1).fit(samples).n_iter_ == done + 1
+
+
+def test_a_noise_model_keeps_its_curve():
+    (curve,) = cosparse.load(FOLDER / "NoiseModel.npz").curves
+    assert curve(np.array([100.0, 150.0])) == pytest.approx([1, 101])
+
+
+@pytest.mark.parametrize("name", storage.CLASSES)
+def test_every_stored_name_leads_to_a_class(name):
+    assert isinstance(storage._find_class(name), type)
