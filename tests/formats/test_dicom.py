@@ -1,4 +1,5 @@
 import imagecodecs
+import nibabel
 import numpy as np
 import pydicom
 import pytest
@@ -43,6 +44,20 @@ def test_slices_stack_by_position_in_physical_units(tmp_path):
     volume, alone = formats.group_files([*paths, other])
     (image,) = formats.open_document(volume).images
     assert (image.read()[:, 0, 0].tolist(), image.spacing["Z"], alone) == ([20, 40, 60], 2, (other,))
+
+
+def test_a_series_converted_to_nifti_keeps_its_place_in_the_patient(tmp_path):
+    pixels = np.zeros((3, 4, 5), "u2")
+    pixels[2, 1, 3] = 9
+    paths = [
+        save(ct_slice(plane, 10 + 2 * at, PixelSpacing=[0.5, 4]), tmp_path / f"{at}.dcm")
+        for at, plane in enumerate(pixels)
+    ]
+    document, target = formats.open_document(paths), tmp_path / "a.nii"
+    formats.write(document, formats.prepare(document, target), [target], "", overwrite=False)
+    volume = nibabel.load(target)
+    (place,) = nibabel.affines.apply_affine(volume.affine, np.argwhere(volume.get_fdata()))
+    assert place.tolist() == [-12, -0.5, 14]
 
 
 def test_slices_at_one_position_are_not_a_volume(tmp_path):

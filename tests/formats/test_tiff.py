@@ -47,6 +47,13 @@ def test_every_ome_series_and_level_is_kept(path, rewrite, header, values, dtype
         assert_array_equal(new.series[1].asarray(), label + 1)
 
 
+@pytest.mark.parametrize("options", [{}, {"truncate": True}, {"metadata": None}, {"bigtiff": True}])
+def test_a_plain_stack_keeps_its_shape(path, rewrite, values, options):
+    tifffile.imwrite(path, pixels := values((2, 5, 6, 7), "i2"), **options)
+    assert_array_equal(tifffile.imread(rewrite(path)), tifffile.imread(path) + 1, strict=True)
+    assert_array_equal(tifffile.imread(rewrite(path)).ravel(), pixels.ravel() + 1)
+
+
 def write_ome(path, pixels, names):
     planes = "".join(
         f'<TiffData FirstZ="{z}" IFD="0" PlaneCount="1">'

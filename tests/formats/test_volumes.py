@@ -33,13 +33,14 @@ def test_nifti_colour(tmp_path, rewrite, values):
     assert_array_equal(np.asarray(nibabel.load(rewrite(tmp_path / "a.nii")).dataobj)["G"], pixels[..., 1] + 1)
 
 
-def test_a_converted_volume_keeps_its_axes_and_spacing(tmp_path, rewrite, header, values):
+@pytest.mark.parametrize("name", ["b.tif", "b.ome.tif"])
+def test_a_converted_volume_keeps_its_axes_and_spacing(tmp_path, rewrite, header, values, name):
     pixels = values((5, 6, 7), "u2")
     metadata = {"axes": "ZYX", "spacing": 2, "unit": "um"}
     tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, resolution=(2, 4), metadata=metadata)
     converted = rewrite(tmp_path / "a.tif", name="a.nii")
     assert nibabel.load(converted).header.get_zooms() == (0.5, 0.25, 2)
-    back = header(rewrite(converted, name="b.tif"))
+    back = header(rewrite(converted, name=name))
     assert_array_equal(back.read(), pixels + 2)
     assert (back.axes, back.spacing, back.unit) == ("ZYX", {"X": 0.5, "Y": 0.25, "Z": 2}, "um")
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from numpy.typing import NDArray
 
 from .dicom import Dicom
 from .document import Document
@@ -63,6 +64,19 @@ def _depth(header: Any) -> float:
     return float(normal @ np.array(header.ImagePositionPatient, float))
 
 
+def _affine(headers: Sequence[Any]) -> NDArray | None:
+    """None unless the slices are evenly spaced."""
+    first, places = headers[0], np.array([header.ImagePositionPatient for header in headers], float)
+    step = (places[-1] - places[0]) / (len(places) - 1)
+    is_even = np.allclose(np.diff(places, axis=0), step, rtol=0, atol=0.02 * np.linalg.norm(step))
+    if not is_even or not first.get("PixelSpacing"):
+        return None
+    along_row, along_column = np.array(first.ImageOrientationPatient, float).reshape(2, 3)
+    height, width = map(float, first.PixelSpacing)
+    to_patient = np.column_stack([along_row * width, along_column * height, step, places[0]])
+    return np.vstack([to_patient * [[-1], [-1], [1]], [0, 0, 0, 1]])  # DICOM counts leftwards and backwards.
+
+
 class DicomSeries(Dicom):
     def __init__(self, paths: Sequence[Path]) -> None:
         Document.__init__(self, paths[0])
@@ -76,6 +90,7 @@ class DicomSeries(Dicom):
             axes="ZYX",
             decode=lambda: np.stack([_named(part.path, part.images[0].decode) for part in self.slices]),
             spacing={**planes[0].spacing, "Z": step},
+            affine=_affine([part.header for part in self.slices]),
             scale=(slopes, intercepts),
         )
         self.images = [volume]

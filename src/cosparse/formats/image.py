@@ -30,6 +30,9 @@ class Image:
         Tells the images of one file apart.
     spacing, unit
         The distance between samples along the axes X, Y and Z, where the file gives it.
+    affine
+        The 4×4 matrix from indices along X, Y and Z to millimetres right, anterior and superior, for a
+        conversion to NIfTI.
     alpha
         The positions along the axis S that hold opacity.
     scale
@@ -53,6 +56,7 @@ class Image:
     name: str = ""
     spacing: dict[str, float] = field(default_factory=dict)
     unit: str = ""
+    affine: NDArray | None = None
     alpha: tuple[int, ...] = ()
     scale: tuple[Any, Any] = (1.0, 0.0)
     nodata: float | None = None

@@ -77,6 +77,9 @@ class Nifti(Document):
         kind = nibabel.Nifti1Image if max(stored.shape) < 2**15 else nibabel.Nifti2Image
         volume = kind(stored, None, dtype=stored.dtype)  # The orientation is marked as unknown.
         volume.header.set_zooms([image.spacing.get(axis, 1.0) for axis in "XYZT"[: stored.ndim]])
+        if image.affine is not None and image.axes == "ZYX":
+            volume.set_qform(image.affine, "scanner")
+            volume.set_sform(image.affine, "scanner")
         volume.header.set_xyzt_units({unit: code for code, unit in _UNITS.items()}.get(image.unit))
         _save(volume, path, note)
 

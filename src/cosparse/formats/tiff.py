@@ -21,6 +21,7 @@ from .image import AXES, Image
 
 _ORIENTATION, _GDAL_NODATA = 274, 42113
 _MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_MICROMETRES |= {"angstrom": 1e-4, "um": 1.0}
 _IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
 
 
@@ -115,10 +116,14 @@ class Tiff(Document):
         is_imagej &= bool(re.fullmatch("T?Z?C?YX", orders[0])) and (
             len(first.shape) > 2 or bool(first.spacing)
         )
+        is_ome = ".ome." in path.name.lower()
+        is_imagej &= not is_ome
         is_big = sum(image.size * image.dtype.itemsize for image in images) > tiff_copy.CLASSIC_LIMIT
-        with tifffile.TiffWriter(path, imagej=is_imagej, bigtiff=is_big and not is_imagej) as writer:
+        with tifffile.TiffWriter(
+            path, imagej=is_imagej, ome=is_ome, bigtiff=is_big and not is_imagej
+        ) as writer:
             for image, axes in zip(images, orders, strict=True):
-                writer.write(image.arranged("TZCYXS"), software=note, **_new_tags(image, axes))
+                writer.write(image.arranged("TZCYXS"), software=note, **_new_tags(image, axes, is_ome))
 
 
 def _tiff_axes(image: Image) -> str:
@@ -126,7 +131,7 @@ def _tiff_axes(image: Image) -> str:
     return axes if len(set(axes)) == len(axes) else axes.replace("Z", "Q")
 
 
-def _new_tags(image: Image, axes: str) -> dict[str, Any]:
+def _new_tags(image: Image, axes: str, is_ome: bool) -> dict[str, Any]:
     samples = image.shape[image.axes.index("S")] if "S" in axes else 1
     colours = 3 if samples >= 3 else 1
     tags: dict[str, Any] = {
@@ -140,6 +145,8 @@ def _new_tags(image: Image, axes: str) -> dict[str, Any]:
         tags |= {"resolution": (1 / image.spacing["X"], 1 / image.spacing["Y"]), "resolutionunit": "none"}
     if "Z" in image.spacing:
         tags["metadata"]["spacing"] = image.spacing["Z"]
+    if is_ome and (factor := _MICROMETRES.get(image.unit)):
+        tags["metadata"] |= {f"PhysicalSize{axis}": step * factor for axis, step in image.spacing.items()}
     if image.exif:
         exif = PIL.Image.Exif()
         exif.load(image.exif)

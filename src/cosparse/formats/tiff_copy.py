@@ -65,7 +65,8 @@ def copy(tif: Any, levels: Sequence[tuple[Any, NDArray]], path: Path, note: str)
     """Write the file `tif` to `path`, with the given pixels for each of its series and levels."""
     first_level, first_pixels = levels[0]
     # ImageJ reads a stack as one block after the first page, so that is written in one piece.
-    is_block = first_level.kind == "imagej" or (first_level.is_truncated and len(tif.pages) == 1)
+    is_alone = len(levels) == 1 and len(tif.pages) in (1, first_level.size // first_level.keyframe.size)
+    is_block = is_alone and (first_level.kind == "imagej" or first_level.is_truncated)
     new: dict[int, NDArray] = {}
     for level, pixels in levels:
         planes = pixels.reshape(-1, *level.keyframe.shape, *pixels.shape[level.ndim :])

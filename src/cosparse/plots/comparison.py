@@ -75,7 +75,7 @@ def _draw_pictures(panels: list[NDArray]) -> Figure:
     is_colour = channels in (3, 4)
     pictures = [np.moveaxis(panel[:3], 0, -1) if is_colour else panel[0] for panel in panels]
     shape = min(max(height / width, 0.25), 1.6)
-    figure = plt.figure(figsize=(13, 4.1 * shape + 0.5), layout="constrained")
+    figure = plt.figure(figsize=(13, 4.3 * shape + 0.6), layout="constrained")
     low, high = _limits(pictures[1])
     reach = max(map(abs, _limits(pictures[2])))
     ranges = [(low, high), (low, high), (-reach, reach)]
