@@ -27,3 +27,10 @@ def test_another_dtype_keeps_the_loudness_and_the_recorders_chunks(tmp_path, rew
     new = rewrite(path, 0, dtype=dtype)
     assert_array_equal(soundfile.read(new)[0], SOUND)
     assert chunk in new.read_bytes()
+
+
+def test_an_interrupted_recording_keeps_what_it_has(tmp_path, rewrite):
+    soundfile.write(path := tmp_path / "a.wav", SOUND, 8000)
+    path.write_bytes(path.read_bytes()[:-4])
+    with pytest.warns(UserWarning, match="ends before its header says"):
+        assert_array_equal(soundfile.read(rewrite(path, 0))[0], SOUND[:2])

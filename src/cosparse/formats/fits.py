@@ -1,6 +1,5 @@
 """FITS, through astropy. Tables and calibration planes are copied; every header is kept."""
 
-import contextlib
 import functools
 import gzip
 import re
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from .document import Document
 from .image import Image, plain_axes
-from .memory import check_memory
+from .memory import check_memory, require_memory
 
 #: The names that observatories give to flags, errors and weights.
 _ANCILLARY = re.compile(
@@ -37,7 +36,7 @@ class Fits(Document):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        _check_gzipped_sizes(path)
+        _check_headers(path)
         with self._open() as units:
             self.places = [
                 at for at, unit in enumerate(units) if unit.is_image and unit.shape and all(unit.shape)
@@ -108,14 +107,24 @@ class Fits(Document):
         _write(units, path, has_sums=False)
 
 
-def _check_gzipped_sizes(path: Path) -> None:
-    """astropy inflates each unit's data merely to open the file, so the headers are checked first."""
-    with gzip.open(path) as file, contextlib.suppress(gzip.BadGzipFile, EOFError):
-        while file.peek(8)[:8] in (b"SIMPLE  ", b"XTENSION"):
-            header = fits.Header.fromfile(file)
-            shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
-            check_memory([Image(shape, fits.BITPIX2DTYPE[header["BITPIX"]], "", lambda: np.empty(0))])
-            file.seek(header.data_size_padded, 1)
+def _check_headers(path: Path) -> None:
+    """On opening a file, astropy inflates all its data, and drops the units from a damaged header on."""
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        while (start := file.read(8)) and (start == b"SIMPLE  " or b"XTENSION".startswith(start)):
+            file.seek(-len(start), 1)
+            try:
+                header = fits.Header.fromfile(file)
+            except (OSError, ValueError, EOFError) as error:
+                raise ValueError(f"a header is damaged or cut short: {error}") from error
+            if header.get("XTENSION", "IMAGE") == "IMAGE":
+                shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
+                check_memory([Image(shape, fits.BITPIX2DTYPE[header["BITPIX"]], "", lambda: np.empty(0))])
+            if size := header.data_size:
+                require_memory(size, f"its header declares {size:,} bytes")
+                file.seek(size - 1, 1)
+                if not file.read(1):
+                    raise ValueError("the file is cut short: it holds less data than its header declares")
+                file.seek(header.data_size_padded - size, 1)
 
 
 def _half(dtype: np.dtype) -> int:

@@ -1,6 +1,7 @@
 """WAV, through soundfile. Physical values run from −1 to 1, whatever the coding."""
 
 import io
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -60,6 +61,8 @@ class Wav(Document):
         order: Literal["big", "little"] = "big" if info.endian == "BIG" else "little"
         with self.path.open("rb") as source:
             old = list(_chunks(source, order))
+        if all(name != b"data" for name, _, _ in old):  # As when a recorder loses power.
+            warnings.warn("the file ends before its header says; the samples it has are kept", stacklevel=1)
         for name, start, body in list(_chunks(encoded, order)):
             layout = next((text for other, _, text in old if other == name == b"fmt "), b"")
             if len(body) == len(layout) == 40:  # The places of the loudspeakers.

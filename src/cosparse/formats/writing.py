@@ -74,7 +74,10 @@ def write(
         first = next(draft for draft in drafts if draft)
         if (kind := _target_format(document, first)) is not type(document):
             kind.create(first, images, note)
-            return
-        for (part, share), draft in zip(document.parts(images), drafts, strict=True):
-            if draft:
-                part.rewrite(draft, share, note)
+        else:
+            for (part, share), draft in zip(document.parts(images), drafts, strict=True):
+                if draft:
+                    part.rewrite(draft, share, note)
+        for draft in filter(None, drafts):
+            with contextlib.suppress(OSError):  # Nobody may read a result who could not read its input.
+                draft.chmod(draft.stat().st_mode & (document.path.stat().st_mode | 0o700))
