@@ -37,6 +37,11 @@ def test_channels_gain_from_being_denoised_jointly():
     assert psnr(clean, 25) > psnr(clean, 25, batch_axes=-1) + 1
 
 
+def test_unrelated_channels_lose_nothing():
+    clean = np.dstack([data.camera()[100:200, 200:300], data.coins()[20:120, 20:120]])
+    assert psnr(clean, 25) > psnr(clean, 25, batch_axes=-1) - 0.05
+
+
 def test_many_channels_gain_more():
     spectra = np.random.default_rng(1).dirichlet([1, 1, 1], 30)
     clean = np.tensordot(spectra, data.astronaut()[60:110, 170:220], (1, 2))

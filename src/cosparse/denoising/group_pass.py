@@ -15,6 +15,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -76,24 +77,11 @@ class Geometry:
         return cls(patch, fit_patch(patch, cell, [1 / side for side in patch]), (*leading, width), group)
 
 
-@dataclass(frozen=True)
-class Ridge:
-    """The constants of the filter, for noise of variance 1.
-
-    Attributes
-    ----------
-    strength, later_strength
-        For a group's first channel, and for the others.
-    growth
-        The power of the guide's variance by which λ grows.
-    evenness
-        Added to the share of noise that a patch keeps, whose inverse is its weight.
-    """
+class Ridge(NamedTuple):
+    """The two constants of λ, for noise of variance 1."""
 
     strength: float
-    later_strength: float
     growth: float = 0.0
-    evenness: float = 0.1
 
 
 @functools.lru_cache(maxsize=256)
@@ -155,7 +143,8 @@ def group_pass(
     target: NDArray,
     matched: NDArray,
     geometry: Geometry,
-    ridge: Ridge,
+    lead: Ridge,
+    others: Ridge | None = None,
     *,
     phase: Shape | None = None,
     remembered: dict[tuple[int, ...], NDArray] | None = None,
@@ -164,17 +153,13 @@ def group_pass(
 ) -> NDArray:
     """Filter `target` as `guide` directs, in groups of patches that are alike in `matched`.
 
-    All three are planes of one dtype; `matched` may have fewer channels. `phase` shifts the references.
-    Passes with the same geometry, phase and `remembered` dictionary reuse the first one's groups.
+    `lead` is the ridge of each group's first channel, and of the `others` unless they have their own.
+    The three arrays are planes of one dtype; `matched` may have fewer channels. `phase` shifts the
+    references. Passes with the same geometry, phase and `remembered` dictionary reuse the first one's groups.
     """
     size = math.prod(geometry.patch)
     edge = (math.sqrt(size) + math.sqrt(geometry.group)) ** 2 / 4
-    constants = (
-        edge * ridge.strength**2,
-        edge * ridge.later_strength**2,
-        float(ridge.growth),
-        float(ridge.evenness),
-    )
+    ridges = np.array([(edge * strength**2, growth) for strength, growth in (lead, others or lead)])
 
     def estimate(tile: Tile, table: RunTable, *out: NDArray) -> None:
         key = tuple(int(part.start + row[0]) for part, row in zip(tile.region, tile.corners, strict=True))
@@ -187,7 +172,7 @@ def group_pass(
 
         def run(groups: NDArray, dtype: DTypeLike, limit: float, deferred: NDArray) -> None:
             workspace = _workspace(len(target), geometry.group, size, dtype)
-            filter_groups(*sources, groups, size, *table, (*constants, limit), *workspace, *out, deferred)
+            filter_groups(*sources, groups, size, *table, ridges, limit, *workspace, *out, deferred)
 
         if target.dtype == np.float32:
             deferred = np.zeros(len(groups), bool)

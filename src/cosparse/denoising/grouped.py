@@ -18,9 +18,6 @@ from .pilot import PATCH_SIZE, learn_transforms, threshold_patches
 from .schedules import SCHEDULES, Pass, Schedule
 from .survey import Survey, survey
 
-# Channels after the first hold less signal and bear a stronger ridge.
-_LATER_CHANNELS = 1.07
-
 
 @dataclass(frozen=True)
 class GroupedModel:
@@ -83,7 +80,7 @@ def learn(
 
     def training_planes(field: Field) -> NDArray:
         planes = field.planes if field.missing is None else np.where(field.missing, np.nan, field.planes)
-        return traits.decorrelate(planes, traits.strong) if traits.suits(planes) else planes
+        return traits.decorrelate(planes, only_strong=True) if traits.suits(planes) else planes
 
     arrays = map(training_planes, itertools.chain([first], fields))
     samples = sample_from_all(arrays, patch, schedule.samples, rng)
@@ -106,37 +103,36 @@ def refine(
     origin: Shape | None = None,
     n_jobs: int | None = None,
     progress: Progress | None = None,
-    remembered: list[dict] | None = None,
+    remembered: dict | None = None,
 ) -> NDArray:
-    """Run the schedule's passes on decorrelated planes, overwriting `target` and `pilot`."""
-    space, guide = target.shape[1:], pilot
-    stages = split_progress(progress, [step.group**2 for step in schedule.passes])
-    for number, (step, stage) in enumerate(zip(schedule.passes, stages, strict=True)):
-        if number == 0:
-            guide += np.float32(schedule.first_noise) * (target - guide)
-        geometry = pass_geometry(space, step, schedule, traits)
-        phase = tuple(number * (np.array(geometry.stride) // 2 | 1) - (origin or 0))
+    """Run the schedule's passes on decorrelated planes, overwriting `target` and `pilot`.
+
+    Calls with the same `remembered` dictionary reuse the first one's groups.
+    """
+    guide = pilot
+    guide += np.float32(schedule.first_noise) * (target - guide)
+    work = list(itertools.product(traits.families, enumerate(schedule.passes)))
+    stages = split_progress(progress, [(end - first) * step.group**2 for (first, _, end), (_, step) in work])
+    for ((first, strong, end), (number, step)), stage in zip(work, stages, strict=True):
+        geometry = pass_geometry(target.shape[1:], step, schedule, traits)
         result = group_pass(
-            guide,
-            target,
-            (target if number else guide)[: traits.strong],
+            guide[first:end],
+            target[first:end],
+            (target if number else guide)[first:strong],
             geometry,
-            Ridge(step.strength, step.strength * _LATER_CHANNELS, step.growth),
-            phase=phase,
-            remembered=remembered[number] if remembered else None,
+            Ridge(*step.lead[:2]),
+            Ridge(*step.others[:2]),
+            phase=tuple(number * (np.array(geometry.stride) // 2 | 1) - (origin or 0)),
+            remembered=None if remembered is None else remembered.setdefault((first, number), {}),
             n_jobs=n_jobs,
             progress=stage,
         )
-        remix(
-            result.ravel(),
-            guide.ravel(),
-            target.ravel(),
-            step.guide_noise,
-            step.guide_lag,
-            step.noise,
-            step.lag,
-        )
+        for channel in range(first, end):
+            tuning = step.lead if channel == first else step.others
+            remix(
+                result[channel - first].ravel(), guide[channel].ravel(), target[channel].ravel(), *tuning[2:]
+            )
         if missing is not None:
-            np.copyto(target, result, where=missing)
+            np.copyto(target[first:end], result, where=missing)
         del result  # Or it would outlive the next pass's sums, and add a copy to the peak memory.
     return target

@@ -4,21 +4,28 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 
-class Pass(NamedTuple):
-    """One group pass, and how its result n moves the guide g and the target z for the next.
+class Tuning(NamedTuple):
+    """The ridge of one pass, and how its result n moves the guide g and the target z for the next.
 
     ``g ← n + guide_noise (z − n) + guide_lag (g − n)`` and ``z ← n + noise (z − n) + lag (g − n)``.
     The last target is the result.
     """
 
-    size: int
-    group: int
     strength: float
     growth: float
     guide_noise: float
     guide_lag: float
     noise: float
     lag: float
+
+
+class Pass(NamedTuple):
+    """Groups of `group` patches of `size` samples, tuned for the leading channel and the fainter others."""
+
+    size: int
+    group: int
+    lead: Tuning
+    others: Tuning
 
 
 @dataclass(frozen=True)
@@ -57,8 +64,18 @@ SCHEDULES = {
         candidates=544,
         first_noise=0.14,
         passes=(
-            Pass(56, 32, 0.594, 0.016, 0.211, -0.272, -0.206, -0.168),
-            Pass(42, 32, 0.673, -0.032, 0.0, 0.0, -0.777, 0.022),
+            Pass(
+                56,
+                32,
+                Tuning(0.594, 0.016, 0.211, -0.272, -0.206, -0.168),
+                Tuning(0.594, 0.016, 0.211, -0.272, -0.206, -0.168),
+            ),
+            Pass(
+                42,
+                32,
+                Tuning(0.673, -0.032, 0.0, 0.0, -0.777, 0.022),
+                Tuning(0.673, -0.032, 0.0, 0.0, -0.777, 0.022),
+            ),
         ),
     ),
     "balanced": Schedule(
@@ -68,11 +85,32 @@ SCHEDULES = {
         pilot_cell=4,
         cell=20,
         candidates=1056,
-        first_noise=0.285,
+        first_noise=0.45,
         passes=(
-            Pass(64, 48, 0.753, 0.173, -0.518, -0.38, 0.413, -0.209),
-            Pass(42, 48, 0.475, 0.04, 0.273, -0.915, -0.189, -0.52),
-            Pass(30, 32, 0.54, -0.025, 0.0, 0.0, -0.619, 0.024),
+            Pass(
+                72,
+                48,
+                Tuning(0.89, 0.127, -0.651, -0.217, 0.748, -0.013),
+                Tuning(0.965, 0.324, -0.683, 1.329, -0.002, 0.591),
+            ),
+            Pass(
+                48,
+                48,
+                Tuning(0.55, 0.24, -0.091, -0.552, 0.358, -0.512),
+                Tuning(0.36, -0.083, -0.425, 0.091, 0.076, -0.485),
+            ),
+            Pass(
+                36,
+                48,
+                Tuning(0.445, -0.063, 0.47, -0.882, -0.195, -0.301),
+                Tuning(0.294, -0.183, 0.896, -0.645, -0.093, -0.02),
+            ),
+            Pass(
+                25,
+                32,
+                Tuning(0.563, 0.115, 0.0, 0.0, -0.462, 0.032),
+                Tuning(0.334, 0.067, 0.0, 0.0, -0.12, 0.012),
+            ),
         ),
     ),
     "best": Schedule(
@@ -84,11 +122,36 @@ SCHEDULES = {
         candidates=2300,
         first_noise=0.444,
         passes=(
-            Pass(81, 48, 0.906, 0.102, -0.586, -0.094, 0.855, -0.011),
-            Pass(49, 64, 0.549, 0.257, -0.212, -0.253, 0.542, -0.295),
-            Pass(64, 48, 0.406, 0.206, 0.107, -0.548, 0.523, -0.282),
-            Pass(36, 64, 0.416, 0.042, 0.329, -0.756, -0.251, -0.354),
-            Pass(25, 48, 0.624, -0.046, 0.0, 0.0, -0.319, 0.076),
+            Pass(
+                81,
+                48,
+                Tuning(0.906, 0.102, -0.586, -0.094, 0.855, -0.011),
+                Tuning(0.906, 0.102, -0.586, -0.094, 0.855, -0.011),
+            ),
+            Pass(
+                49,
+                64,
+                Tuning(0.549, 0.257, -0.212, -0.253, 0.542, -0.295),
+                Tuning(0.549, 0.257, -0.212, -0.253, 0.542, -0.295),
+            ),
+            Pass(
+                64,
+                48,
+                Tuning(0.406, 0.206, 0.107, -0.548, 0.523, -0.282),
+                Tuning(0.406, 0.206, 0.107, -0.548, 0.523, -0.282),
+            ),
+            Pass(
+                36,
+                64,
+                Tuning(0.416, 0.042, 0.329, -0.756, -0.251, -0.354),
+                Tuning(0.416, 0.042, 0.329, -0.756, -0.251, -0.354),
+            ),
+            Pass(
+                25,
+                48,
+                Tuning(0.624, -0.046, 0.0, 0.0, -0.319, 0.076),
+                Tuning(0.624, -0.046, 0.0, 0.0, -0.319, 0.076),
+            ),
         ),
     ),
 }

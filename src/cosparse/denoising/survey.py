@@ -14,6 +14,8 @@ _SAMPLE_COUNT = 8192
 # Channels after the first are matched on while they hold this share of its detail.
 _STRONG_SHARE = 0.02
 _MAX_STRONG = 4
+# Channels are of one family above this correlation, unless one has too little detail to tell.
+_KINSHIP, _FAINT = 0.2, 0.06
 _SIGNAL_PATCHES = (32, 64, 128)
 
 
@@ -24,9 +26,10 @@ class Survey:
     Attributes
     ----------
     basis
-        Orthonormal rows that decorrelate the channels, the one with most detail first.
-    strong
-        How many of those are worth matching patches on.
+        Orthonormal rows that decorrelate the channels: family by family, and in each by falling detail.
+    families
+        Channels that show the same structures form a family, and are denoised jointly. For each: its first
+        row of `basis`, the end of the rows that are worth matching patches on, and the end of its rows.
     spacing
         The relative distance between samples along each axis.
     patch_scale
@@ -34,7 +37,7 @@ class Survey:
     """
 
     basis: NDArray
-    strong: int
+    families: tuple[tuple[int, int, int], ...]
     spacing: tuple[float, ...]
     patch_scale: float
 
@@ -42,9 +45,14 @@ class Survey:
         """Whether the planes have the channels and axes that were surveyed."""
         return (len(planes), planes.ndim - 1) == (len(self.basis), len(self.spacing))
 
-    def decorrelate(self, planes: NDArray, count: int | None = None) -> NDArray:
-        """The first `count` decorrelated channels, in a new array."""
-        return _mix(self.basis[:count], planes) if len(planes) > 1 else planes.copy()
+    def decorrelate(self, planes: NDArray, only_strong: bool = False) -> NDArray:
+        """The decorrelated channels, or only those worth matching on, in a new array."""
+        strong = [row for first, end, _ in self.families for row in range(first, end)]
+        return (
+            _mix(self.basis[strong] if only_strong else self.basis, planes)
+            if len(planes) > 1
+            else planes.copy()
+        )
 
     def recorrelate(self, planes: NDArray) -> NDArray:
         """The inverse of `decorrelate`."""
@@ -56,15 +64,22 @@ def survey(field: Field, spacing: tuple[float, ...] | None = None) -> Survey:
     planes, rng = field.planes, np.random.default_rng(0)
     axes = range(planes.ndim - 1)
     steps = np.concatenate([_steps(planes, axis, 4, rng) for axis in axes], axis=1)
-    powers, vectors = np.linalg.eigh(steps @ steps.T / steps.shape[1])
-    detail, basis = np.maximum(powers[::-1] - 1, 0), vectors.T[::-1].copy()
-    strong = int(np.clip(np.count_nonzero(detail > _STRONG_SHARE * detail[0]), 1, _MAX_STRONG))
+    basis, detail, families, first = np.zeros((len(planes), len(planes))), np.zeros(len(planes)), [], 0
+    for members in _families(steps):
+        powers, vectors = np.linalg.eigh(steps[members] @ steps[members].T / steps.shape[1])
+        rows = slice(first, first + len(members))
+        basis[rows, members], detail[rows] = vectors.T[::-1], np.maximum(powers[::-1] - 1, 0)
+        strong = np.count_nonzero(detail[rows] > _STRONG_SHARE * detail[first])
+        families.append((first, first + int(np.clip(strong, 1, _MAX_STRONG)), rows.stop))
+        first = rows.stop
     if len(axes) == 1:
-        return Survey(basis, strong, (1.0,), _sparsest_length(_mix(basis[:1], planes), rng) / PATCH_SIZE)
+        return Survey(
+            basis, tuple(families), (1.0,), _sparsest_length(_mix(basis[:1], planes), rng) / PATCH_SIZE
+        )
     spacing = spacing or _apparent_spacing([basis[0] @ _steps(planes, axis, 1, rng) for axis in axes])
     # Fainter detail needs more samples to be seen, and so does detail that is spread over more axes.
     scale = np.clip(detail[0], 0.04, 3e4) ** -0.11 * (1.2 if len(axes) > 2 else 1)
-    return Survey(basis, strong, spacing, float(scale))
+    return Survey(basis, tuple(families), spacing, float(scale))
 
 
 def _mix(matrix: NDArray, planes: NDArray) -> NDArray:
@@ -81,6 +96,27 @@ def _steps(planes: NDArray, axis: int, lag: int, rng: np.random.Generator) -> ND
     before = flat[:, np.ravel_multi_index(places, space)].astype(np.float64)
     places[axis] += lag
     return (flat[:, np.ravel_multi_index(places, space)] - before) / np.sqrt(2)
+
+
+def _families(steps: NDArray) -> list[list[int]]:
+    """Group the channels whose large steps fall in the same places. The family with most detail is first."""
+    sizes = np.abs(steps)
+    sizes = np.minimum(sizes, 10 * (1 + np.median(sizes, axis=1, keepdims=True)))
+    covariance = np.atleast_2d(np.cov(sizes, bias=True))
+    excess = np.diag(covariance) - (1 - 2 / np.pi)  # The variance of |z| for Gaussian noise z.
+    families: list[list[int]] = []
+    for channel in np.argsort(-excess, kind="stable").tolist():
+        if families and excess[channel] < _FAINT:
+            families[0].append(channel)
+            continue
+        kinship = [
+            max(covariance[channel, f] / np.sqrt(excess[channel] * excess[f].clip(_FAINT))) for f in families
+        ]
+        if kinship and max(kinship) > _KINSHIP:
+            families[int(np.argmax(kinship))].append(channel)
+        else:
+            families.append([channel])
+    return families
 
 
 def _apparent_spacing(steps: list[NDArray]) -> tuple[float, ...]:

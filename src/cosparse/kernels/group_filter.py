@@ -13,6 +13,8 @@ from .vectors import LANES, load, store, total, transpose_block, zeros
 
 #: The ridge follows the guide's variance between these two values, in units of the noise's.
 FAINT, STRONG = 0.01, 30.0
+#: Added to the share of its own noise that a patch keeps, whose inverse is its weight.
+EVENNESS = 0.1
 
 
 @step
@@ -99,7 +101,8 @@ def filter_groups(
     size: int,
     runs: NDArray,
     window: NDArray,
-    constants: tuple[float, ...],
+    ridges: NDArray,
+    limit: float,
     stacks: tuple[NDArray, ...],
     scratch: tuple[NDArray, ...],
     sums: NDArray,
@@ -108,10 +111,10 @@ def filter_groups(
 ) -> None:
     """Add the weighted estimates of each group's patches to `sums`, computing in the dtype of `stacks`.
 
+    `ridges` holds the factor and the growth of λ, for the first channel and for the others.
     A group whose condition number may pass `limit` is marked in `deferred`, unless that is empty: then its
     ridge is raised enough for the inverse to exist.
     """
-    first_ridge, later_ridge, growth, evenness, limit = constants
     x, z, means, energy, turns, weights = stacks
     gram, channels, count = scratch[1], len(guide), groups.shape[1]
     zero, width = zeros(x, LANES), x.shape[2]
@@ -123,18 +126,18 @@ def filter_groups(
             _read_centred(target[channel], members, runs, size, z[channel], means[channel])
             energy[channel] = _inner_product(x[channel], x[channel], count, size)
             whole_energy += energy[channel]
-        if len(deferred) and whole_energy > limit * min(first_ridge, later_ridge):
+        if len(deferred) and whole_energy > limit * min(ridges[0, 0], ridges[1, 0]):
             deferred[index] = True
             continue
         _align_channels(x, z, count, size, energy, turns)
         for channel in range(channels - 1, -1, -1):
             variance = energy[channel] / (count * size)
-            ridge = later_ridge if channel else first_ridge
+            ridge, growth = ridges[min(channel, 1), 0], ridges[min(channel, 1), 1]
             ridge *= ((variance + FAINT) / (1 + variance / STRONG)) ** growth
             floor = 0.0 if len(deferred) else energy[channel] / limit
             _shrink(x[channel], z[channel], count, size, ridge, floor, scratch)
         for row in range(count):
-            weights[row] = 1 / (max(1 + ridge * gram[row, row], 0.0) + evenness)
+            weights[row] = 1 / (max(1 + ridge * gram[row, row], 0.0) + EVENNESS)
         for channel in range(channels - 1, 0, -1):
             _rotate(z[0], z[channel], count, size, turns[channel, 0], -turns[channel, 1])
         for channel in range(channels):

@@ -15,7 +15,7 @@ def remix(
     noise: float,
     lag: float,
 ) -> None:
-    """Update flat `guide` and `target` in place, as `denoising.schedules.Pass` describes."""
+    """Update flat `guide` and `target` in place, as `denoising.schedules.Tuning` describes."""
     for at in range(len(result)):
         removed, behind = target[at] - result[at], guide[at] - result[at]
         guide[at] = result[at] + guide_noise * removed + guide_lag * behind
