@@ -90,7 +90,10 @@ def standardise(
 
     mixing = None if model.mixing is None else model.mixing[channels]
     values = components = scaled if mixing is None else _mix(np.linalg.pinv(mixing), scaled)
-    whitenings = [Whitening(planes.shape[1:], s) for s in model.plane_spectra(len(values), planes.ndim - 1)]
+    whitenings = [
+        Whitening(planes.shape[1:], s, model.processed)
+        for s in model.plane_spectra(len(values), planes.ndim - 1)
+    ]
     if whitenings:
         start = origin or (0,) * (planes.ndim - 1)
         pairs = [each.apply(plane, start, n_jobs) for each, plane in zip(whitenings, values, strict=True)]

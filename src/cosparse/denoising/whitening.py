@@ -12,13 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..noise.periodogram import along_axes
+from ..noise.periodogram import along_axes, frequency_responses
 from ..patches import Shape, filter_patches, fit_patch
 
 # Relative to the mean of the spectrum.
-_CAP, _FLOOR, _TRUSTED = 4.0, 0.3, 0.06
-_THRESHOLD = 2.7
-_POWER, _GAIN = 1.0, 1.0
+_CAP = 4.0
+_THRESHOLD = 3.0
+_PROCESSED_FLOOR = 1.5
 _PILOT_SIZES = {1: 64, 2: 256}
 
 
@@ -28,6 +28,12 @@ class Whitening:
 
     space: Shape
     spectrum: NDArray
+    processed: bool
+
+    @property
+    def floor(self) -> float:
+        """The level that troughs are filled to. A peaked spectrum needs more, or its filter would ring."""
+        return _PROCESSED_FLOOR if self.processed else min(0.5, 0.02 * float(np.mean(self.spectrum**2)))
 
     @property
     def margins(self) -> list[int]:
@@ -45,18 +51,18 @@ class Whitening:
         """The plane with the peaks of its noise cut down, and the same whitened."""
         if self.spectrum.max() > 1.2 * _CAP:
             noise = plane - threshold_dct(plane, self.spectrum, origin, n_jobs)
-            plane = plane - self._filter(noise, 1 - (_CAP / np.maximum(self.spectrum, _CAP)) ** _POWER)
+            plane = plane - self._filter(noise, 1 - (_CAP / np.maximum(self.spectrum, _CAP)) ** 1.25)
         return plane, self._filter(plane, 1 / self._amplitude)
 
     def undo(self, removed: NDArray) -> NDArray:
         """What to remove from the plane, given what a method removed from the whitened one."""
-        spectrum = np.minimum(self.spectrum, _CAP)
-        taken_back = _FLOOR / (spectrum + _FLOOR) / (1 + spectrum / _TRUSTED)
+        spectrum, floor = np.minimum(self.spectrum, _CAP), self.floor
+        taken_back = floor / (spectrum + floor) / (1 + spectrum / (0.005 if self.processed else 0.3 * floor))
         return self._filter(removed, self._amplitude * (1 - taken_back))
 
     @property
     def _amplitude(self) -> NDArray:
-        return _GAIN * np.sqrt(np.minimum(self.spectrum, _CAP) + _FLOOR)
+        return 0.96 * np.sqrt(np.minimum(self.spectrum, _CAP) + self.floor)
 
     def _filter(self, plane: NDArray, response: NDArray) -> NDArray:
         from scipy.fft import irfftn, rfftn
@@ -89,7 +95,7 @@ def threshold_dct(plane: NDArray, spectrum: NDArray, origin: Shape, n_jobs: int 
     size = math.prod(patch)
     cosines = [dct(np.eye(side), axis=0, norm="ortho").astype(plane.dtype) for side in patch]
     grid = tuple(max(n, 2 * side) for n, side in zip(spectrum.shape, patch, strict=True))
-    responses = [np.abs(np.fft.fft(rows, n)) ** 2 / n for rows, n in zip(cosines, grid, strict=True)]
+    responses = [frequency_responses(rows, n) for rows, n in zip(cosines, grid, strict=True)]
     variances = along_axes(resample(spectrum, grid, grid), responses).ravel().astype(plane.dtype) + 1e-6
     limits = _THRESHOLD * np.sqrt(variances)
     limits[0] = 0

@@ -1,5 +1,6 @@
 """Estimate a noise model from the noisy data alone, at a cost that does not grow with its size."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,12 +13,14 @@ from ..layout import BatchAxes, ChannelAxis, Layout
 from ..parallel import serial_blas
 from ..patches import fit_patch
 from ..validation import check_choice, numeric_array
-from .correlation import channel_mixings, component_spectra, evens_out, sample_windows
+from .channels import FEW_CHANNELS, channel_mixings
 from .curve import VarianceCurve
 from .detail import Detail, measure_detail
 from .levels import Form, clipping_limits, coloured_curve, fit_rician, white_curve
 from .model import NoiseModel
+from .spectrum import fit_spectra
 from .white import floor_sigma
+from .windows import sample_windows, usual_size
 
 NoiseKind = Literal["auto", "gaussian", "poisson", "rician"]
 KINDS = ("auto", "gaussian", "poisson", "rician")
@@ -100,7 +103,10 @@ def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto", is_complex: 
         curves[channel] = curve
     if mixing is not None:
         mixing = np.eye(len(stack))[:, list(noisy)] @ mixing
-    return NoiseModel(_overall_sigma(curves, details), tuple(curves), mixing, spectrum)
+    # Colour interpolation leaves the correlations, and a tone curve the bends.
+    bends = sum(len(curve.levels) > 1 for curve in found)
+    processed = spectrum is not None and mixing is not None and len(found) <= FEW_CHANNELS and bends > 1
+    return NoiseModel(_overall_sigma(curves, details), tuple(curves), mixing, spectrum, processed=processed)
 
 
 def _sample_regions(blocks: Sequence[NDArray]) -> NDArray:
@@ -138,24 +144,24 @@ def _fit_everything(
     white = [curve for curve, _ in fits]
     if any(curve.is_silent for curve in white):
         return white, None, None
-    windows = sample_windows(stack, white, [detail.fills for detail in details])
-    if windows is None:
+    sample = functools.partial(sample_windows, stack, white, [detail.fills for detail in details])
+    size = usual_size(stack)
+    if (windows := sample(size) or sample(size := size // 4)) is None:
         return white, None, None
 
     curves = list(white)
     for channel, (_, is_rough) in enumerate(fits):
-        if is_rough:
-            curve = coloured_curve(details[channel], limits[channel], form)
-            if form == "any" and not evens_out(windows, channel, curve):
-                curve = replace(curve, levels=(0.0,), variances=(np.median(curve(details[channel].level)),))
-            curves[channel] = curve
+        if is_rough and not windows.ends_white(channel):
+            curves[channel] = coloured_curve(details[channel], limits[channel], form)
+        curve = curves[channel]
+        if form == "any" and len(curve.levels) > 1 and not windows.confirm(channel, curve):
+            typical = float(np.median(curve(details[channel].level)))
+            curves[channel] = replace(curve, levels=(0.0,), variances=(typical,))
 
-    coefficients = windows.standardised(curves)
-    white_mixing, mixing = None, np.ones((1, 1))
-    if len(stack) > 1:
-        white_mixing, mixing = channel_mixings(coefficients, windows.periodogram)
-        coefficients = np.tensordot(np.linalg.pinv(mixing).astype(np.float32), coefficients, 1)
-    spectrum = component_spectra(coefficients, windows.periodogram)
+    windows = windows.standardised(curves)
+    wide = sample(4 * size) if stack.ndim <= 4 else None
+    white_mixing, mixing = channel_mixings(windows)
+    spectrum = fit_spectra(windows, wide and wide.standardised(curves), mixing, white_mixing is not None)
     if spectrum is None:
         return white, white_mixing, None
 

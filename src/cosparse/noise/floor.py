@@ -5,7 +5,6 @@ frequencies is measured in the windows that are quietest at the *other* frequenc
 if it is hardly louder in typical windows.
 """
 
-import functools
 import math
 from typing import NamedTuple
 
@@ -14,9 +13,10 @@ from numpy.typing import NDArray
 
 from .periodogram import Periodogram
 
-_RING_EDGES = np.array([0.01, 1.5, 2.9, 4.5, 6.5, 12, 20])
 # Texture grows by more than this from the quietest windows to typical ones, as a logarithm.
 _TEXTURE_GROWTH = 0.42
+# The geometric mean of the power of pure noise, over its mean.
+_STEADINESS = math.exp(-np.euler_gamma)
 
 
 class Floor(NamedTuple):
@@ -24,67 +24,94 @@ class Floor(NamedTuple):
 
     power: NDArray
     growth: NDArray  #: For each ring, the logarithm of its typical power over its quietest.
+    contrast: NDArray  #: For each ring, the logarithm of its power over that of the lowest bins.
     evidence: NDArray  #: For each ring, positive if it stands above the lowest bins and is noise.
-
-
-@functools.lru_cache(maxsize=32)
-def rings(periodogram: Periodogram) -> NDArray:
-    """For each ring, from the lowest frequencies, which bins belong to it."""
-    ring = np.digitize(periodogram.radius * max(periodogram.window), _RING_EDGES)
-    ring[ring == ring.max()] -= ring.max() > 2 and np.count_nonzero(ring == ring.max()) < 4
-    return np.unique(ring[ring > 0])[:, None] == ring
 
 
 def measure_floor(power: NDArray, periodogram: Periodogram) -> Floor:
     """The floor of the periodograms that are the rows of `power`."""
-    members = rings(periodogram)
-    averages = (members / members.sum(axis=1, keepdims=True)).astype(np.float32)
-    chance = np.sqrt(np.sum(averages @ periodogram.overlap * averages, axis=1))
+    rings = periodogram.rings
+    averages = (rings / rings.sum(axis=1, keepdims=True)).astype(np.float32)
+    power = power + np.float32(1e-20)
+    logarithms = np.log(power)
+    geometric = np.exp(logarithms.mean(axis=0))
+    # The relative scatter of each ring's power: its loud bins dominate, and neighbouring bins are alike.
+    shares = rings * geometric / (rings @ geometric)[:, None]
+    chance = np.sqrt(1.4 ** len(periodogram.window) * np.sum(shares**2, axis=1))
     quiet = min(len(power), max(30, len(power) // 8))
-    energy = power @ averages.T + np.float32(1e-20)
+    energy, mean_logarithms = power @ averages.T, logarithms @ averages.T
     energy /= energy[np.argsort(np.log(energy).sum(axis=1), kind="stable")[:quiet]].mean(axis=0)
-    activity = energy / chance
 
-    floor, growth = np.zeros(power.shape[1]), np.zeros(len(members))
-    for ring, bins in enumerate(members):
-        order = np.argsort(np.delete(activity, ring, axis=1).sum(axis=1), kind="stable")
+    floor, growth = np.zeros(power.shape[1]), np.zeros(len(rings))
+    for ring, bins in enumerate(rings):
+        order = np.argsort(np.delete(energy / chance, ring, axis=1).sum(axis=1), kind="stable")
         ranked = energy[order, ring]
-        middle = _median(ranked[:quiet])
-        growth[ring] = math.log(_median(ranked[: max(quiet, len(order) // 2)]) / middle)
+        # Texture raises both the sum and the mean logarithm. An edge or a narrow peak sways only one.
+        growth[ring] = min(
+            _median(loudness[: max(quiet, len(order) // 2)]) - _median(loudness[:quiet])
+            for loudness in (np.log(ranked), mean_logarithms[order, ring])
+        )
         # Where a ring hardly grows, more windows make the estimate steadier.
         count = max(quiet, len(order) // 3) if growth[ring] < 0.1 else quiet
-        chosen = order[:count][ranked[:count] <= middle * (1 + 5 * chance[ring])]
-        floor[bins] = _without_gratings(power[chosen][:, bins], np.diag(periodogram.overlap)[bins]) + 1e-12
+        columns = power[order[:count]][:, bins]
+        usual = ranked[:count] <= _median(ranked[:quiet]) * (1 + 5 * chance[ring])
+        floor[bins] = columns[usual].mean(axis=0, dtype=np.float64)
+        floor[bins] = _without_gratings(floor[bins], columns, periodogram.variance[bins]) + 1e-12
 
-    loud = members * floor / (members @ floor)[:, None]
-    contrast = np.log(loud @ floor / np.quantile(floor[members[min(1, len(members) - 1) :].any(axis=0)], 0.1))
-    doubt = 4 * growth.clip(0) + 2 * np.sqrt(np.sum(loud @ periodogram.overlap * loud, axis=1))
-    evidence = np.where(growth < _TEXTURE_GROWTH, contrast - doubt + 0.15, -1)
-    return Floor(floor, growth, evidence)
+    # A peak leaks into the rings that choose its windows, which biases it low. If it is everywhere, use all.
+    mean = power.mean(axis=0, dtype=np.float64)
+    typical = np.minimum.accumulate([np.median(floor[bins]) for bins in rings]) @ rings
+    peaks = (floor > 2 * np.maximum(floor.mean(), typical)) & (geometric > 0.9 * _STEADINESS * mean)
+    floor[peaks] = mean[peaks]
+    growth[rings @ (floor * peaks) > 0.8 * (rings @ floor)] *= 0.5
+    return Floor(floor, growth, *_evidence(floor, growth, periodogram, quiet))
+
+
+def _evidence(
+    floor: NDArray, growth: NDArray, periodogram: Periodogram, count: int
+) -> tuple[NDArray, NDArray]:
+    rings, radius = periodogram.rings, periodogram.radius
+    level = (rings @ floor**2) / (rings @ floor)
+    contrast = np.log(level / np.quantile(floor[rings[min(1, len(rings) - 1) :].any(axis=0)], 0.1))
+    chance = 2.5 / math.sqrt(count)
+    doubt = 4 * (growth.clip(0) + (growth - 0.2).clip(0)) + chance
+    # Signal is likelier at low frequencies, and a ring says little for the far louder ones below it.
+    doubt += 0.11 * rings.sum(axis=1) / (rings @ radius) - 0.35
+    doubt[1:] += np.log(np.maximum.accumulate(level[1:]) / (3 * level[1:])).clip(0)
+    return contrast, np.where((growth < _TEXTURE_GROWTH) & (contrast > 0.25 + chance), contrast - doubt, -1)
 
 
 def _median(values: NDArray) -> float:
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
-def _without_gratings(power: NDArray, variance: NDArray) -> NDArray:
-    """The mean of each column, less the part that is steadier than noise can be: a periodic pattern."""
-    mean = power.mean(axis=0, dtype=np.float64)
-    unsteady = power.var(axis=0, dtype=np.float64) / (variance * mean**2 + 1e-60)
-    steady = unsteady < min(0.6, 1 - 5 / math.sqrt(len(power)))
-    noise = mean * (1 - np.sqrt(1 - np.minimum(unsteady, 1)))
-    typical = np.median(mean[~steady]) if (~steady).any() else 0
-    return np.where(steady, np.minimum(noise, typical), mean)
+def _without_gratings(floor: NDArray, power: NDArray, variance: NDArray) -> NDArray:
+    """The floor, less the part of each column that is steadier than noise can be: a periodic pattern."""
+    scatter = power.var(axis=0, dtype=np.float64) / (variance * power.mean(axis=0, dtype=np.float64) ** 2)
+    steady = scatter < min(0.5, 1 - 4.5 / math.sqrt(len(power)))
+    if not steady.any():
+        return floor
+    # The usual moment estimate of a Rician variable's noise, which no neighbouring bin should undercut.
+    noise = floor * (1 - np.sqrt(1 - np.minimum(scatter, 1)))
+    return np.where(steady, noise if steady.all() else np.minimum(noise, np.median(floor[~steady])), floor)
 
 
-def without_shading(floor: Floor, periodogram: Periodogram) -> NDArray:
-    """The floor's power, with the lowest ring held to what the rings above it predict.
+def typical_power(power: NDArray, periodogram: Periodogram) -> NDArray:
+    """The mean periodogram, with no window louder in any ring than twice the median one."""
+    members = periodogram.rings.astype(np.float32)
+    energy = power @ members.T + np.float32(1e-20)
+    weights = np.minimum(1, 2 * np.median(energy, axis=0) / energy) @ members
+    return np.asarray(np.mean(power * weights, axis=0), np.float64) + 1e-12
+
+
+def without_shading(power: NDArray, periodogram: Periodogram) -> NDArray:
+    """The power, with the lowest ring held to what the rings above it predict.
 
     Smooth shading reaches that ring even in the quietest windows. The prediction is a Gaussian bell through
     twice and three times each bin's frequency.
     """
-    members = rings(periodogram)
-    power = floor.power * (np.exp(-0.6 * (floor.growth - 0.15).clip(0)) @ members)
+    members = periodogram.rings
+    power = power.copy()
     bins = tuple(map(len, periodogram.atoms))
     if max(periodogram.window) >= 8:
         lowest = np.flatnonzero(members[0])

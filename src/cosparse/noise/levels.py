@@ -18,7 +18,8 @@ Form = Literal["any", "line", "constant"]
 
 # The misfit that a line, and then a free curve, must save to be chosen.
 _LINE_COST, _CURVE_COST = 7.0, 10.0
-_COLOURED = 2.0
+# Roughness of the flattest patches, relative to white noise.
+_TEXTURED = 1.4
 _DISAGREE = 0.7
 
 
@@ -36,10 +37,12 @@ def white_curve(detail: Detail, limits: tuple[float, float], form: Form) -> tupl
     `limits` are values at which samples pile up, or infinite.
     """
     points, colour = measure_points(detail)
-    curve = _choose(points, limits, form, may_bend=colour < 1.4)
-    if len(curve.levels) == 1 and not curve.is_clipped:
+    # Texture, too, is stronger at some levels than at others.
+    is_textured = colour > _TEXTURED and form != "line"
+    curve = _choose(points, limits, "constant" if is_textured else form)
+    if len(curve.levels) == 1 and (is_textured or not curve.is_clipped):
         curve = VarianceCurve.constant(floor_sigma(detail))
-    return curve, colour > _COLOURED
+    return curve, colour > _TEXTURED
 
 
 def coloured_curve(detail: Detail, limits: tuple[float, float], form: Form) -> VarianceCurve:
@@ -54,10 +57,10 @@ def coloured_curve(detail: Detail, limits: tuple[float, float], form: Form) -> V
     variance = fine.variance * np.minimum(ratio, 1)
     whole = mean_square(detail.coefficients) * detail.scale**2 / np.interp(detail.level, fine.level, variance)
     points = Points(fine.level, variance * 1.3 * np.quantile(whole, 0.2), error)
-    return _choose(points, limits, form, may_bend=True)
+    return _choose(points, limits, form)
 
 
-def _choose(points: Points, limits: tuple[float, float], form: Form, may_bend: bool) -> VarianceCurve:
+def _choose(points: Points, limits: tuple[float, float], form: Form) -> VarianceCurve:
     low, high = limits
     if len(points.level) < 3 or form == "constant":
         return VarianceCurve((0.0,), (_fit_constant(points)[0],))
@@ -71,7 +74,7 @@ def _choose(points: Points, limits: tuple[float, float], form: Form, may_bend: b
     # A free curve would also follow the grain of the subject, so it has to explain more than that can.
     rough = points._replace(error=np.hypot(points.error, 0.12))
     saved = _misfit(rough, line if is_line else constant) - _misfit(rough, curve)
-    if may_bend and form == "any" and saved > _CURVE_COST:
+    if form == "any" and saved > _CURVE_COST:
         return VarianceCurve(tuple(points.level), tuple(curve), low, high)
     if is_line:
         return VarianceCurve(tuple(points.level[[0, -1]]), tuple(line[[0, -1]]), low, high)
@@ -127,17 +130,19 @@ def measure_points(detail: Detail, coloured: bool = False) -> tuple[Points, floa
     floors = np.array([energy[flattest(group)].mean() + tiny for group in groups])
     ratios = np.array([detail.roughness[flattest(group)[-1]] for group in groups]) / floors
     # Correlated noise is itself rough: the flattest bins tell by how much.
-    colour = max(tiny if coloured else 1.0, float(np.quantile(ratios, 0.25)) / 0.75)
+    colour = max(tiny, float(np.quantile(ratios, 0.25)) / 0.75)
+    expected = colour if coloured else 1.0
     # Correlated coefficients are worth fewer independent ones.
     worth = detail.fine.shape[1] * detail.independence / (3 if coloured else 1)
     rows = []
     for group, floor in zip(groups, floors, strict=True):
-        flat = group[: np.searchsorted(detail.roughness[group], 1.2 * colour * floor)]
+        flat = group[: np.searchsorted(detail.roughness[group], 1.2 * expected * floor)]
         flat = max(flat, flattest(group), key=len)
         variance = energy[flat].mean() + tiny
-        texture = max(0.0, detail.roughness[flat].mean() / (colour * variance) - 0.9)
+        texture = max(0.0, detail.roughness[flat].mean() / (expected * variance) - 0.9)
         chance = 2 / (worth * len(flat))
-        error = math.sqrt(chance + 0.03**2 + min(0.5 * texture, 0.6) ** 2)
+        doubt = min(0.5 * texture, 0.6) if coloured else min(0.5 * texture + 2 * texture**2, 10)
+        error = math.sqrt(chance + 0.03**2 + doubt**2)
         rows.append((detail.level[flat].mean(), variance * detail.scale**2, error))
     return Points(*np.array(rows).T), colour
 

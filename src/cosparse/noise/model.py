@@ -33,6 +33,9 @@ class NoiseModel:
         lacks, or if it is None, the noise is white.
     rician
         Whether the data is the magnitude of a complex signal, with noise as above in each part.
+    processed
+        Whether a camera has processed the picture, so that the noise is stronger near detail than the rest
+        of the model says. Denoising then allows a margin.
     """
 
     sigma: float
@@ -40,6 +43,7 @@ class NoiseModel:
     mixing: NDArray | None = None
     spectrum: NDArray | None = None
     rician: bool = False
+    processed: bool = False
 
     def __post_init__(self) -> None:
         def put(name: str, value: object) -> None:

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from ..patches import Shape
 
+_RING_EDGES = np.array([0.01, 1.5, 2.9, 4.5, 6.5, 12, 20])
+_STEPS = 4
+
 
 @functools.lru_cache(maxsize=64)
 def _atoms(side: int, half: bool) -> NDArray:
@@ -33,6 +36,11 @@ def along_axes(values: NDArray, matrices: list[NDArray]) -> NDArray:
     return values.reshape(shape)
 
 
+def frequency_responses(filters: NDArray, count: int) -> NDArray:
+    """For each row of unit length, the share of its power at each of `count` frequencies."""
+    return np.abs(np.fft.fft(filters, count)) ** 2 / count
+
+
 @dataclass(frozen=True)
 class Periodogram:
     """The frequency bins of windows of one shape. Of two opposite frequencies, the last axis keeps one."""
@@ -51,34 +59,46 @@ class Periodogram:
         return np.sqrt(functools.reduce(np.add.outer, squares)).ravel()
 
     @functools.cached_property
-    def overlap(self) -> NDArray:
-        """The covariance between the powers of the bins, for white Gaussian noise."""
-        direct = functools.reduce(
-            np.kron, [np.abs(a @ a.conj().T).astype(np.float32) ** 2 for a in self.atoms]
-        )
-        mirrored = functools.reduce(np.kron, [np.abs(a @ a.T).astype(np.float32) ** 2 for a in self.atoms])
-        return direct + mirrored
+    def rings(self) -> NDArray:
+        """The bins of each ring of frequencies, from the lowest. The constant bin is in none."""
+        ring = np.digitize(self.radius * max(self.window), _RING_EDGES)
+        if ring.max() > 2 and np.count_nonzero(ring == ring.max()) < 4:
+            ring = np.minimum(ring, ring.max() - 1)
+        return np.unique(ring[ring > 0])[:, None] == ring
+
+    @functools.cached_property
+    def variance(self) -> NDArray:
+        """The variance of each bin's power for white Gaussian noise: 1, or 2 if its coefficient is real."""
+        return 1 + functools.reduce(np.kron, [np.abs((atoms**2).sum(axis=1)) ** 2 for atoms in self.atoms])
 
     def transform(self, windows: NDArray) -> NDArray:
         """The complex coefficients of windows of shape (..., *window), as (..., bins)."""
         matrices = [atoms.astype(np.complex64) for atoms in self.atoms]
         return along_axes(windows, matrices).reshape(*windows.shape[: -len(self.window)], -1)
 
-    def spectrum(self, power: NDArray, trust: NDArray, grid: Shape) -> NDArray:
+    def expected(self, spectrum: NDArray) -> NDArray:
+        """The mean periodogram of noise with this spectrum."""
+        return along_axes(spectrum, self._responses(spectrum.shape)).ravel()
+
+    def spectrum(self, power: NDArray, grid: Shape) -> NDArray:
         """The spectrum on `grid` whose mean periodogram is `power`, by Richardson–Lucy steps.
 
-        Bins count by their `trust`. Frequencies that no bin sees, such as zero, follow their neighbours.
+        The constant bin is ignored, so frequencies near zero follow their neighbours.
         """
-        responses = [np.abs(np.fft.fft(a, n)) ** 2 / n for a, n in zip(self.atoms, grid, strict=True)]
+        responses = self._responses(grid)
         bins = tuple(map(len, responses))
-        power, trust = power.reshape(bins), trust.reshape(bins)
 
         def spread(values: NDArray) -> NDArray:
-            half = along_axes(trust * values, [response.T + 1e-9 for response in responses])
+            half = along_axes(
+                (values * (self.radius > 0)).reshape(bins), [each.T + 1e-9 for each in responses]
+            )
             return half + np.roll(np.flip(half), 1, range(half.ndim))
 
-        coverage = spread(np.ones(bins))
+        coverage = spread(np.ones(len(power)))
         spectrum = spread(power) / coverage
-        for _ in range(8):
-            spectrum *= spread(power / along_axes(spectrum, responses)) / coverage
+        for _ in range(_STEPS):
+            spectrum *= spread(power / along_axes(spectrum, responses).ravel()) / coverage
         return spectrum
+
+    def _responses(self, grid: Shape) -> list[NDArray]:
+        return [frequency_responses(atoms, n) for atoms, n in zip(self.atoms, grid, strict=True)]

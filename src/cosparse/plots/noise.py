@@ -96,7 +96,7 @@ def _mean_spectrum(values: NDArray) -> NDArray:
     rows = sample_patches(values[None], window, 1000, np.random.default_rng(0))
     periodogram = Periodogram(window)
     power = np.mean(np.abs(periodogram.transform(rows.reshape(-1, *window))) ** 2, axis=0) + 1e-12
-    return periodogram.spectrum(power, np.ones(len(power)), tuple(2 * side for side in window))
+    return periodogram.spectrum(power, tuple(2 * side for side in window))
 
 
 def _draw_spectrum(panel: Axes, spectrum: NDArray) -> None:
