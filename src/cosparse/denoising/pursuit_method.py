@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ _TOLERANCE = 1.15
 _TUNED_PATCHES, _PAPERS_PATCHES = 10_000, 20_000
 # Patches whose standard deviation is under this hold little but noise, and teach nothing.
 _TEXTURE_FLOOR = 1.5
+# Photographs are at 0.4 and more on the scale of `_is_piecewise_constant`, drawings at 0.1.
+_PIECEWISE_CONSTANT = 0.33
+_GRID = 0.5
+_IN_DATA_UNITS = ("gamma", "alpha", "threshold")
 # The pursuit amplifies rounding errors, which float32 keeps well under the noise up to this contrast.
 _FLOAT32_CONTRAST = 1000.0
 
@@ -44,8 +49,9 @@ class PursuitModel:
     history
         That of the operator's learner; empty if it had none.
     finish
-        Whether a Wiener filter follows the pursuit. It does for the learned methods that are chosen by name.
-        A learner or operator that is passed in gets the pursuit alone, so that operators can be compared.
+        Whether the pursuit's result, averaged with that for the DCT, only guides a Wiener filter. It does for
+        the learned methods that are chosen by name. A learner or operator that is passed in gets the pursuit
+        alone, so that operators can be compared.
     """
 
     operator: NDArray
@@ -60,14 +66,18 @@ class PursuitModel:
         if len(patch) > len(space) or any(np.greater(patch, space)):
             patch = fit_patch(space, operator.shape[1])
             operator = dct_operator(patch)
-        pursuing, finishing = split_progress(progress, [3, self.finish])
+        stages = split_progress(progress, [3, 1.5, 1] if self.finish else [1])
         with serial_blas():
             estimate = filter_patches(
-                field.planes, patch, _Projector(operator), n_jobs=n_jobs, progress=pursuing
+                field.planes, patch, _Projector(operator), n_jobs=n_jobs, progress=stages[0]
             )
-            return (
-                wiener_finish(field.planes, estimate, patch, n_jobs, finishing) if self.finish else estimate
-            )
+            if not self.finish:
+                return estimate
+            # A greedy pursuit jumps with the least change of its input; the DCT's does not, and steadies it.
+            cosines = _Projector(dct_operator(patch))
+            estimate += filter_patches(field.planes, patch, cosines, n_jobs=n_jobs, progress=stages[1])
+            estimate /= 2
+            return wiener_finish(field.planes, estimate, patch, n_jobs, stages[2])
 
 
 class _Projector:
@@ -79,7 +89,10 @@ class _Projector:
         self.single, self.double = ((analysis, analysis.synthesis()) for analysis in analyses)
 
     def __call__(self, rows: NDArray, channel: int) -> NDArray:
-        patches = rows[:, : self.size]
+        return 1 / (1 + self.project(rows[:, : self.size]))
+
+    def project(self, patches: NDArray) -> NDArray:
+        """Project in place, and return the dimension of each patch's subspace."""
         means = np.einsum("ij->i", patches)[:, None] / self.size
         details = patches - means
         energies = np.einsum("ij,ij->i", details, details)
@@ -95,9 +108,9 @@ class _Projector:
         estimates = patches[busy] + change
         patches[:] = means
         patches[busy] = estimates
-        dimensions = np.ones(len(rows), rows.dtype)
+        dimensions = np.ones(len(patches), patches.dtype)
         dimensions[busy] = self.size - ranks
-        return 1 / (1 + dimensions)
+        return dimensions
 
 
 def learn(
@@ -113,8 +126,8 @@ def learn(
 ) -> PursuitModel:
     """The model for a name in METHODS, a learner or an operator. A fitted learner is not fitted again.
 
-    The fields are seen once, one at a time. `sigma` is the noise in the data's own units, in which
-    a learner is shown the patches, so that its numeric parameters mean what they would on the data.
+    The fields are seen once, one at a time. `sigma` is the noise in the data's own units. A learner with
+    a numeric `gamma`, `alpha` or `threshold` is shown the patches in those; any other, in units of the noise.
     """
     fields = iter(fields)
     if (first := next(fields, None)) is None:
@@ -144,10 +157,15 @@ def learn(
     samples = _training_patches(itertools.chain([first], fields), patch, count, rng)
     if size < 4 or len(samples) < 8 * size:  # Too little to learn from.
         return PursuitModel(dct_operator(patch), patch, {}, named)
+    if named and _is_piecewise_constant(samples, patch):
+        return PursuitModel(finite_difference_operator(patch), patch, {})
+    learner = _tuned_learner(method, patch, rng) if named else copy.deepcopy(method)
+    if any(isinstance(getattr(learner, name, None), Real) for name in _IN_DATA_UNITS):
+        samples *= sigma
+    else:  # Learning is chaotic. On a grid, the rounding errors of a change of units seldom reach it.
+        samples = np.round(samples / _GRID) * _GRID
     if named:
-        learner, samples = _tuned_learner(method, patch, rng), samples - samples.mean(axis=1, keepdims=True)
-    else:
-        learner, samples = copy.deepcopy(method), samples * sigma
+        samples -= samples.mean(axis=1, keepdims=True)
     for name, value in {"n_jobs": n_jobs, "progress": progress}.items():
         if getattr(learner, name, False) is None:
             setattr(learner, name, value)
@@ -155,6 +173,18 @@ def learn(
     return PursuitModel(
         unit_rows(learner.components_, "method"), patch, getattr(learner, "history_", {}), named
     )
+
+
+def _is_piecewise_constant(samples: NDArray, patch: Shape) -> bool:
+    """Whether differences describe the patches in far fewer dimensions than cosines do.
+
+    Such data rests on exact dependencies between the differences, which no learned operator keeps.
+    """
+    differences, cosines = (
+        _Projector(operator).project(samples[:500].copy()).mean()
+        for operator in (finite_difference_operator(patch), dct_operator(patch))
+    )
+    return differences < _PIECEWISE_CONSTANT * cosines
 
 
 def _tuned_learner(name: str, patch: Shape, rng: np.random.Generator) -> Any:

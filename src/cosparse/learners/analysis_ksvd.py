@@ -3,6 +3,7 @@
 import functools
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..parallel import Progress
@@ -70,6 +71,10 @@ class AnalysisKSVD(Alternation):
         super()._check_parameters(n_features)
         check_choice("pursuit", self.pursuit, ["obg", "bg"])
         cosupport_rank(self.subspace_dim, self._n_rows(n_features), n_features)
+
+    def _zeros(self, z: NDArray, cosupports: NDArray) -> NDArray:
+        # A row that only nearly depends on the chosen ones is in the co-support, but its coefficient counts.
+        return cosupports & (np.abs(z) <= 1e-7 * np.abs(z).max(axis=1, keepdims=True))
 
     def _summary(self, objective: float, moment: NDArray, error: float) -> Record:
         return super()._summary(objective, moment, 0.0)  # The zeros of these codes are exact.

@@ -32,7 +32,7 @@ class SequentialEigenvectors(Alternation):
     n_components
         The number of rows; by default twice the number of features.
     share
-        The share of the samples that a row keeps. It should not pass the share that are orthogonal to it.
+        The share of the samples that a row keeps. A little more than are orthogonal to it works best.
     delta, rescue, init, forgetting
         See `Alternation`.
     max_iter, tol, warm_start, random_state, n_jobs, progress
@@ -56,7 +56,7 @@ class SequentialEigenvectors(Alternation):
         self,
         n_components: int | None = None,
         *,
-        share: float = 0.4,
+        share: float = 0.5,
         delta: Auto = "auto",
         rescue: bool = False,
         init: Any = "samples",

@@ -37,6 +37,10 @@ class OperatorLearner(Learner):
     def _coder(self) -> Coder:
         """How co-supports are chosen."""
 
+    def _zeros(self, z: NDArray, cosupports: NDArray) -> NDArray:
+        """Where the codes are zero."""
+        return cosupports
+
     def _map_codes(self, function: Callable[[NDArray, NDArray, NDArray], Any], X: NDArray) -> Iterator[Any]:
         """``function(samples, codes, errors)`` for a few samples at a time."""
         coder = self._coder()
@@ -45,9 +49,8 @@ class OperatorLearner(Learner):
             samples = X[start : start + CHUNK]
             z = analysis.coefficients(samples)
             cosupports = coder(analysis, z, 1.0)
-            return function(
-                samples, z[:, : analysis.n_rows] * ~cosupports.mask(analysis.n_rows), cosupports.errors
-            )
+            zeros = self._zeros(z := z[:, : analysis.n_rows], cosupports.mask(analysis.n_rows))
+            return function(samples, z * ~zeros, cosupports.errors)
 
         with serial_blas():
             analysis = Analysis(self.components_, np.float64)
