@@ -13,6 +13,7 @@ from ..noise.estimation import KINDS, NoiseKind, check_kind, fit_noise
 from ..noise.model import NoiseModel
 from ..validation import check_number
 from .pipeline import Standardised, standardise
+from .repeats import without_repeats
 from .scaling import typical_value
 
 # A given σ this many times the estimate, or the reverse, is probably in other units.
@@ -51,7 +52,9 @@ class NoiseOptions:
         if isinstance(self.noise, NoiseModel):
             return standardise(planes, _sparing_clean_channels(self.noise, planes), n_jobs=n_jobs)
         if self.sigma is None:
-            return standardise(planes, fit_noise([planes], self.noise, self.is_complex), n_jobs=n_jobs)
+            planes, places = without_repeats(planes) or (planes, None)
+            result = standardise(planes, fit_noise([planes], self.noise, self.is_complex), n_jobs=n_jobs)
+            return result and replace(result, places=places)
 
         found = fit_noise([planes], "rician" if self.noise == "rician" else "gaussian")
         sigmas = self.layout.view(self.sigma, item)

@@ -32,6 +32,8 @@ class Standardised:
         The channels with noise of variance 1, and where they were filled in.
     components
         The unmixed channels, before they were whitened.
+    places
+        If repeated samples were left out of the field: where each sample is found, along each axis.
     """
 
     field: Field
@@ -42,6 +44,7 @@ class Standardised:
     mixing: NDArray | None
     components: NDArray
     whitenings: list[Whitening]
+    places: list[NDArray] | None = None
 
     def restore(self, estimate: NDArray, planes: NDArray) -> None:
         """Write an estimate of the field over the planes that it came from, except where it was filled in."""
@@ -56,7 +59,9 @@ class Standardised:
                 estimate += _mix(noise_free, self.scaled)
         for index, (channel, scaling) in enumerate(self.scalings.items()):
             values = scaling.undo(estimate[index].astype(np.result_type(estimate, planes), copy=False))
-            np.copyto(planes[channel], values, where=True if self.missing is None else ~self.missing[index])
+            where = ... if self.places is None else np.ix_(*self.places)
+            known = True if self.missing is None else ~self.missing[index][where]
+            np.copyto(planes[channel], values[where], where=known)
 
 
 def standardise(

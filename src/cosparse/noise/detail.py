@@ -15,6 +15,10 @@ from ..patches import Shape, fit_patch, sample_patches
 
 _PATCH_COUNT = 12_000
 _ENOUGH = 100
+# Each patch size, and the samples that it needs.
+_SIZES = {49: 9800, 25: 5000, 16: 1000, 9: 100, 4: 0}
+# Relative to a typical patch; it keeps no-data values such as −3e38 from overflowing.
+_LOUDEST = 1e15
 
 
 class Detail(NamedTuple):
@@ -48,22 +52,25 @@ def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
         present = stack[~np.isnan(stack)]
         return measure_detail(present[None], count) if 1 < present.size < stack.size else None
     independence = min(1.0, 2.5 * stack.size / rows.size)
-    steps = rows - rows[:, :1]
-    scale = float(max(steps.max(), -steps.min()))
-    if scale == 0:
-        return None
-    steps /= scale
-    level = rows[:, 0] + scale * steps.mean(axis=1, dtype=np.float64)
+    with np.errstate(over="ignore"):
+        steps = rows - rows[:, :1]
+        constant = ~steps.any(axis=1)
+        if constant.all():
+            return None
+        sizes = np.abs(steps[np.flatnonzero(~constant)[:200]]).max(axis=1)
+        scale = float(min(np.quantile(sizes, 0.5, method="lower"), np.finfo(steps.dtype).max))
+        steps /= scale
+    np.clip(steps, -_LOUDEST, _LOUDEST, out=steps)
+    level = rows[:, 0] + scale * steps.mean(axis=1).astype(np.float64)
     coefficients = steps @ _dct_by_frequency(patch).T.astype(steps.dtype)
     coarse, fine = _split(coefficients)
     roughness = mean_square(coarse)
 
-    constant = ~steps.any(axis=1)
     fills = np.unique(rows[constant, 0])
     if fills.size:
         noisy = np.isin(rows, fills).sum(axis=1) < max(1, math.isqrt(rows.shape[1]) - 2)
         # Sparse counts are mostly zeros too, but unlike a drawing they have a flat spectrum.
-        is_flat = mean_square(fine).mean() > 0.6 * roughness.mean()
+        is_flat = mean_square(fine).mean() > 0.6 * mean_square(coefficients).mean()
         if is_flat and noisy.sum() < 0.3 * np.count_nonzero(~constant):
             noisy, fills = ~constant, fills[:0]
         elif noisy.sum() < 0.1 * np.count_nonzero(~constant):
@@ -100,12 +107,12 @@ def _dct_by_frequency(patch: Shape) -> NDArray:
 def _complete_patches(stack: NDArray, count: int) -> tuple[NDArray, Shape]:
     """Patches without missing samples, of the largest size that gives enough of them."""
     space = stack.shape[1:]
-    for size in (49, 25, 16, 9, 4):
-        if size == 4 or stack.size >= 200 * size:
+    for size, needed in _SIZES.items():
+        if stack.size >= needed:
             patch = fit_patch(space, size if len(space) > 1 else max(4, size // 3))
             wanted = min(count, max(2000, stack.size // 4))
             rows = sample_patches(stack, patch, wanted, np.random.default_rng(0))
             complete = ~np.isnan(rows).any(axis=1)
-            if complete.sum() >= max(_ENOUGH, 0.1 * len(rows)):
+            if complete.sum() >= max(min(_ENOUGH, len(rows) / 2), 0.1 * len(rows)):
                 break
     return (rows if complete.all() else rows[complete]), patch

@@ -74,9 +74,10 @@ def _evidence(
     level = (rings @ floor**2) / (rings @ floor)
     contrast = np.log(level / np.quantile(floor[rings[min(1, len(rings) - 1) :].any(axis=0)], 0.1))
     chance = 2.5 / math.sqrt(count)
-    doubt = 4 * (growth.clip(0) + (growth - 0.2).clip(0)) + chance
+    doubt = 4 * (growth.clip(0) + (growth - 0.2).clip(0))
+    doubt[-1] /= 2
     # Signal is likelier at low frequencies, and a ring says little for the far louder ones below it.
-    doubt += 0.11 * rings.sum(axis=1) / (rings @ radius) - 0.35
+    doubt += 0.11 * rings.sum(axis=1) / (rings @ radius) + chance - 0.35
     doubt[1:] += np.log(np.maximum.accumulate(level[1:]) / (3 * level[1:])).clip(0)
     return contrast, np.where((growth < _TEXTURE_GROWTH) & (contrast > 0.25 + chance), contrast - doubt, -1)
 

@@ -38,7 +38,7 @@ def white_curve(detail: Detail, limits: tuple[float, float], form: Form) -> tupl
     """
     points, colour = measure_points(detail)
     # Texture, too, is stronger at some levels than at others.
-    is_textured = colour > _TEXTURED and form != "line"
+    is_textured = colour > _TEXTURED and np.mean(points.error < 0.3) < 0.35 and form != "line"
     curve = _choose(points, limits, "constant" if is_textured else form)
     if len(curve.levels) == 1 and (is_textured or not curve.is_clipped):
         curve = VarianceCurve.constant(floor_sigma(detail))

@@ -95,8 +95,10 @@ def sample_windows(
         return None
     rows, levels = rows[:, usable], levels[:, usable]
     units = np.sqrt([np.mean(curve.variances) for curve in curves])
-    rows -= levels[..., None].astype(rows.dtype)
-    rows /= units[:, None, None].astype(rows.dtype)
+    with np.errstate(over="ignore"):
+        rows -= levels[..., None].astype(rows.dtype)
+        rows /= units[:, None, None].astype(rows.dtype)
+    np.clip(rows, -1e5, 1e5, out=rows)  # Keeps the squares of powers finite.
     periodogram = Periodogram(window)
     coefficients = periodogram.transform(rows.astype(np.float32, copy=False).reshape(*levels.shape, *window))
     return Windows(periodogram, coefficients, levels, units)
