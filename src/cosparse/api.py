@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import storage
 from .denoising.method import Model
 from .denoising.noise_options import NoiseOptions
+from .denoising.oversampling import adapted
 from .denoising.pipeline import Standardised
 from .denoising.recipe import Recipe
 from .layout import BatchAxes, ChannelAxis, Layout, result_dtype
@@ -137,7 +138,7 @@ class Denoiser:
                 raise ValueError("data must hold an array with noise in it to learn from")
             recipe, first = found
             fields = itertools.chain([first.field], (item.field for _, item in items))
-            self.model_ = recipe.learn(fields, first.sigma, self.n_jobs, self.progress)
+            self.model_ = adapted(recipe.learn(fields, first.sigma, self.n_jobs, self.progress), first)
         return self
 
     def denoise(self, data: ArrayLike, **options: Any) -> NDArray:
@@ -201,7 +202,7 @@ class Denoiser:
     ) -> None:
         if noisy:
             learning, denoising = split_progress(progress, [0 if self.model_ else 1, 5])
-            model = self.model_ or recipe.learn([noisy.field], noisy.sigma, n_jobs, learning)
+            model = self.model_ or adapted(recipe.learn([noisy.field], noisy.sigma, n_jobs, learning), noisy)
             noisy.restore(model.denoise(noisy.field, n_jobs, denoising), planes)
         elif progress:
             progress(1.0)

@@ -32,6 +32,7 @@ CLASSES = {
     "Survey": "cosparse.denoising.survey:Survey",
     "TightFrameOperator": "cosparse:TightFrameOperator",
     "TransformKSVD": "cosparse:TransformKSVD",
+    "TwoScales": "cosparse.denoising.oversampling:TwoScales",
     "UnionOfTransforms": "cosparse:UnionOfTransforms",
     "VarianceCurve": "cosparse:VarianceCurve",
 }

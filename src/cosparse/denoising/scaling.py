@@ -11,6 +11,8 @@ from .filling import fill_missing
 
 # The side of the box, applied twice, that tells a map's trend from its scatter, and the data's shading.
 _TREND_SIDE, _SHADING_SIDE = 3, 13
+# The samples in the box over which the mean of photon counts is kept.
+_MEAN_SAMPLES = 21**2
 
 
 class Scaling(Protocol):
@@ -55,11 +57,44 @@ class Stabilised(NamedTuple):
         return self.table.inverse(estimate) * self.unit
 
 
+class Counted(NamedTuple):
+    """For photon noise. A few photons are so skewed that a denoiser shifts their mean, which is put back."""
+
+    table: Stabiliser
+    curve: VarianceCurve
+    noisy: NDArray
+
+    def apply(self, plane: NDArray) -> NDArray:
+        return self.table.forward(plane)
+
+    def undo(self, estimate: NDArray) -> NDArray:
+        levels = self.table.inverse(estimate)
+        residual = self.noisy - levels
+        ignored = np.isnan(residual)
+        for limit in (self.curve.low, self.curve.high):
+            if np.isfinite(limit):
+                ignored |= np.abs(levels - limit) < 2.5 * float(self.curve(limit)) ** 0.5
+        # No-data values and hot pixels are not counts.
+        ignored |= np.abs(residual) > 30 * (self.curve.gain + max(self.curve.variances) ** 0.5)
+        residual[ignored] = 0
+        levels += _smooth(residual, round(_MEAN_SAMPLES ** (1 / residual.ndim)) | 1)
+        return levels.clip(self.curve.low, self.curve.high, out=levels)
+
+
+def _smooth(values: NDArray, side: int) -> NDArray:
+    from scipy.ndimage import uniform_filter
+
+    result = uniform_filter(values, side)
+    return uniform_filter(result, side, output=result)
+
+
 def curve_scaling(plane: NDArray, curve: VarianceCurve, rician: bool, photons: bool) -> Scaling:
     """The scaling for a plane whose noise follows `curve`."""
     sigma = curve.variances[0] ** 0.5
     if rician:
         return Stabilised(rician_stabiliser(), sigma)
+    if photons and curve.gain > 0:
+        return Counted(curve_stabiliser(curve, photons), curve, plane)
     if len(curve.levels) > 1 or curve.is_clipped:
         return Stabilised(curve_stabiliser(curve, photons))
     return Linear(typical_value(plane), sigma)
@@ -71,22 +106,17 @@ def map_scaling(plane: NDArray, sigmas: NDArray, rician: bool) -> tuple[Scaling,
     Dividing by a ragged map would print it on the signal. So the divisor is the map's trend, and samples
     that are noisier than the trend are first drawn towards their neighbours until they match it.
     """
-    from scipy.ndimage import uniform_filter
-
-    def smooth(values: NDArray, side: int) -> NDArray:
-        return uniform_filter(uniform_filter(values, side), side)
-
     known = ~np.isnan(plane) & (sigmas > 0)
     if not known.any():
         return Linear(0.0, 1.0), np.full_like(plane, np.nan)
     unit, centre = typical_value(sigmas[known]), typical_value(plane)
     relative = fill_missing(sigmas / unit, ~known).clip(1e-4, 1e4).astype(np.float64)
     values = fill_missing((plane - centre) / np.float64(unit), ~known)
-    trend = np.exp(smooth(np.log(relative), _TREND_SIDE))
+    trend = np.exp(_smooth(np.log(relative), _TREND_SIDE))
     weights = relative**-2
 
     def local_mean(side: int) -> NDArray:
-        return smooth(weights * values, side) / smooth(weights, side)
+        return _smooth(weights * values, side) / _smooth(weights, side)
 
     neighbours = local_mean(_TREND_SIDE)
     values += (1 - np.minimum(1, trend / relative)) * (neighbours - values)

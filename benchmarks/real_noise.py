@@ -1,0 +1,203 @@
+"""Blind denoising of real and generated noise, beside peers and beside the true noise model."""
+
+import functools
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import peers
+from common import add_noise, clipped_psnr, parser, print_table, read_images
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+from skimage.restoration import estimate_sigma
+
+import cosparse
+from cosparse import NoiseModel, denoise
+
+BLUR_WIDTHS = (0.6, 0.8, 1, 1.2, 1.5, 2, 2.5, 3, 4)
+
+
+def pairs(folder: Path) -> dict[str, tuple[NDArray, NDArray]]:
+    truths = read_images(folder / "truth")
+    return {name: (noisy, truths[name]) for name, noisy in read_images(folder / "noisy").items()}
+
+
+def usual_recipe(peer: Callable[[NDArray, float], NDArray], noisy: NDArray) -> NDArray:
+    sigma = estimate_sigma(noisy, average_sigmas=True, channel_axis=-1 if noisy.ndim == 3 else None)
+    return peer(noisy, float(sigma))
+
+
+def best_blur(noisy: NDArray, truth: NDArray) -> float:
+    return max(clipped_psnr(truth, gaussian_filter(noisy, width, axes=(0, 1))) for width in BLUR_WIDTHS)
+
+
+def real_rows(data: Path, columns: Callable[[NDArray, NDArray], list[float]]) -> Iterator[list]:
+    """The mean of each column over each kind of real image, and the least gain of the last over the first."""
+    for folder, kinds in (("fmd", ("Confocal", "TwoPhoton", "WideField", "")), ("cc15", ("",))):
+        scores = {name: columns(*pair) for name, pair in pairs(data / folder).items()}
+        for kind in kinds:
+            part = np.array([row for name, row in scores.items() if name.startswith(kind)])
+            yield [
+                f"{folder} {kind}".strip(),
+                *part.mean(axis=0).tolist(),
+                float(min(part[:, -1] - part[:, 0])),
+            ]
+
+
+def real(data: Path) -> None:
+    def columns(noisy: NDArray, truth: NDArray) -> list[float]:
+        return [clipped_psnr(truth, noisy), best_blur(noisy, truth), clipped_psnr(truth, denoise(noisy))]
+
+    print_table(
+        "Real noise, dB", ["Set", "Noisy", "Best blur", "cosparse", "Least gain"], real_rows(data, columns)
+    )
+
+
+def real_peers(data: Path) -> None:
+    def columns(noisy: NDArray, truth: NDArray) -> list[float]:
+        results = (usual_recipe(peer, noisy) for peer in (peers.non_local_means, peers.bm3d))
+        return [clipped_psnr(truth, result) for result in results]
+
+    rows = (row[:-1] for row in real_rows(data, columns))
+    print_table("Real noise, after estimate_sigma, dB", ["Set", "Non-local means", "bm3d"], rows)
+
+
+def white(data: Path) -> None:
+    def row(sigma: int) -> list:
+        scores = []
+        for seed, clean in enumerate(read_images(data / "set12").values()):
+            noisy = add_noise(clean, sigma, seed)
+            scores.append([clipped_psnr(clean, x) for x in (noisy, denoise(noisy, sigma), denoise(noisy))])
+        before, known, blind = np.array(scores).T
+        return [sigma, float(known.mean()), float(blind.mean()), float(min(blind - before))]
+
+    print_table("Set12, white noise, dB", ["σ", "σ known", "Blind", "Least gain"], map(row, (5, 15, 25, 50)))
+
+
+def kernels() -> dict[str, NDArray]:
+    y, x = np.mgrid[-15:16, -15:16]
+    radius = np.hypot(x, y)
+    frequency = np.hypot(*np.meshgrid(*[np.fft.fftfreq(63)] * 2))
+    return {
+        "Blurred, width 0.8": np.exp(-(radius**2) / (2 * 0.8**2)),
+        "Pink": np.fft.fftshift(np.fft.ifft2((frequency + 0.01) ** -0.5).real),
+        "Row streaks": (16.0 - np.abs(x)) * (y == 0),
+        "Ring": np.cos(radius) * np.exp(-(radius**2) / 200),
+        "White with blotches": 0.12 * np.exp(-(radius**2) / 18) + (radius == 0),
+    }
+
+
+def power_spectrum(kernel: NDArray, shape: tuple[int, ...]) -> NDArray:
+    return np.abs(np.fft.fft2(20 * kernel / np.linalg.norm(kernel), shape)) ** 2
+
+
+def correlated(kernel: NDArray, clean: NDArray, rng: np.random.Generator) -> NDArray:
+    """Add noise with σ = 20 and the kernel's spectrum."""
+    white = np.fft.fft2(rng.standard_normal(clean.shape))
+    return clean + np.fft.ifft2(white * np.sqrt(power_spectrum(kernel, clean.shape))).real
+
+
+def generated(data: Path) -> None:
+    def photons(gain: float, read: float, offset: float, clean: NDArray, rng: np.random.Generator) -> NDArray:
+        return gain * rng.poisson(clean / gain) + offset + read * rng.standard_normal(clean.shape)
+
+    def row(name: str, corrupt: Callable[..., NDArray], model: NoiseModel, offset: float = 0) -> list:
+        scores = []
+        for seed, clean in enumerate(read_images(data / "set12").values()):
+            noisy = corrupt(clean, np.random.default_rng(seed)).astype(np.float32)
+            results = [x - offset for x in (noisy, denoise(noisy, noise=model), denoise(noisy))]
+            shift = abs(results[2].mean() - results[0].mean()) / clean.mean()
+            scores.append([*(clipped_psnr(clean, x) for x in results), 100 * shift])
+        before, known, blind, shifts = np.array(scores).T
+        return [name, *map(float, (known.mean(), blind.mean(), min(blind - before), shifts.max()))]
+
+    def rows() -> Iterator[list]:
+        for peak in (2, 10, 50):
+            gain = 255 / peak
+            yield row(
+                f"Poisson, peak {peak}", functools.partial(photons, gain, 0, 0), NoiseModel.poisson(gain)
+            )
+        camera = NoiseModel.poisson(4, offset=100, read_sigma=8)
+        yield row("Gain 4, read noise 8, offset 100", functools.partial(photons, 4, 8, 100), camera, 100)
+        for name, kernel in kernels().items():
+            yield row(name, functools.partial(correlated, kernel), NoiseModel.correlated(kernel, 20))
+
+    header = ["Noise", "True model", "Blind", "Least gain", "Largest mean shift, %"]
+    print_table("Set12, generated noise, dB", header, rows())
+
+
+def spectra_peer(data: Path) -> None:
+    import bm3d
+
+    vars(np).setdefault("trapz", np.trapezoid)  # bm3d calls it by the name that NumPy has dropped.
+
+    def row(name: str, kernel: NDArray) -> list:
+        scores = []
+        for seed, clean in enumerate(list(read_images(data / "set12").values())[:4]):
+            noisy = correlated(kernel, clean, np.random.default_rng(seed))
+            theirs = bm3d.bm3d(noisy, power_spectrum(kernel, clean.shape) * clean.size)
+            ours = denoise(noisy, noise=NoiseModel.correlated(kernel, 20))
+            scores.append([clipped_psnr(clean, x) for x in (theirs, ours)])
+        return [name, *np.mean(scores, axis=0).tolist()]
+
+    rows = (row(*item) for item in kernels().items())
+    print_table("Set12 images 1 to 4, given the true spectrum, dB", ["Noise", "bm3d", "cosparse"], rows)
+
+
+def harm(data: Path) -> None:
+    def row(name: str) -> list:
+        scores = [min(99, clipped_psnr(x, denoise(x) + 1e-4)) for x in read_images(data / name).values()]
+        return [name, float(np.mean(scores)), float(min(scores))]
+
+    print_table(
+        "Clean images against their results, dB", ["Set", "Mean", "Least"], map(row, ("set12", "kodak"))
+    )
+
+
+def flux(_: Path) -> None:
+    """Gaussian stars of width 1.5 on a flat sky, measured within 4 pixels of their centres."""
+    distance = np.hypot(*(np.mgrid[:256, :256] % 32 - 16))
+    stars, aperture = np.exp(-(distance**2) / (2 * 1.5**2)), distance <= 4
+
+    def row(peak: int) -> list:
+        noisy = add_noise(peak * stars, 1, peak)
+        results = denoise(noisy), peers.bm3d(noisy, 1)
+        return [peak, *(f"{x[aperture].sum() / (peak * stars[aperture].sum()):.0%}" for x in results)]
+
+    print_table("Flux kept of point sources", ["Peak / σ", "cosparse", "bm3d"], map(row, (3, 5, 10)))
+
+
+def cost(data: Path) -> None:
+    def seconds(noisy: NDArray, **options: object) -> float:
+        times = []
+        for _ in range(4):
+            start = time.process_time()
+            denoise(noisy, n_jobs=1, **options)
+            times.append(time.process_time() - start)
+        return min(times)
+
+    def row(name: str, noisy: NDArray) -> list:
+        # White noise on detail that is too fine to be binned: no estimation, whitening or adaptation.
+        base = read_images(data / ("kodak" if noisy.ndim == 3 else "set12"))
+        plain = np.pad(list(base.values())[-1], [(0, 12), (0, 12), (0, 0)][: noisy.ndim], "reflect")[
+            :512, :512
+        ]
+        model = NoiseModel(25, (cosparse.VarianceCurve.constant(25),) * (3 if noisy.ndim == 3 else 1))
+        fixed, blind = seconds(add_noise(plain, 25, 0), noise=model), seconds(noisy)
+        return [name, fixed, blind, f"{blind / fixed - 1:+.0%}"]
+
+    fmd, cc15 = read_images(data / "fmd/noisy"), read_images(data / "cc15/noisy")
+    cases = {"White": add_noise(read_images(data / "set12")["12"], 25, 0)}
+    cases |= {name: fmd[name] for name in ("Confocal_MICE_1", "WideField_BPAE_B_1")}
+    cases["Photograph"] = cc15["d800_iso6400_1"]
+    header = ["Noise", "Given white noise, s", "Blind, s", "Added"]
+    print_table("Processor time at 512×512, one thread", header, (row(*case) for case in cases.items()))
+
+
+SECTIONS = {f.__name__: f for f in (real, white, generated, harm, flux, cost, spectra_peer, real_peers)}
+
+if __name__ == "__main__":
+    arguments = parser(__doc__, SECTIONS).parse_args()
+    for section in arguments.only:
+        SECTIONS[section](arguments.data)
