@@ -12,7 +12,7 @@ import numpy as np
 from common import add_noise, clipped_psnr, parser, print_table, read_images, timed
 
 import cosparse
-from cosparse.patches import filter_patches, sample_patches
+from cosparse.patches import sample_patches
 
 FILES = {"Lena": "08", "Barbara": "09", "Peppers": "03", "Boats": "10", "House": "02"}
 TRANSFORM, ANALYSIS, DIFFERENCES, SUBSET = "T. K-SVD", "A. K-SVD", "FD", "SP-ADL"
@@ -73,23 +73,6 @@ def training_patches(noisy, sigma, side, seed):
     return patches[spread >= min(1.5 * sigma, np.sort(spread)[-20_000])][:20_000]
 
 
-def papers_denoise(noisy, sigma, side, operator):
-    """Error-based OBG on every mean-free patch, and the plain mean where patches overlap."""
-
-    def project(rows, _):
-        patches, limit = rows[:, : side**2], 1.15 * sigma * side
-        means = patches.mean(axis=1, keepdims=True)
-        details = patches - means
-        busy = np.linalg.norm(details, axis=1) > limit
-        patches[:] = means
-        if busy.any():
-            patches[busy] += cosparse.optimized_backward_greedy(
-                details[busy], operator, max_error=limit, n_jobs=1
-            )[0]
-
-    return filter_patches(noisy[None], (side, side), project)[0]
-
-
 def reproduce(images, published, names, make_learner, side, trials, show):
     """The PSNR for each cell of a paper's table. ``show`` sees the first trial of each."""
     measured = defaultdict(list)
@@ -97,15 +80,14 @@ def reproduce(images, published, names, make_learner, side, trials, show):
         scores = []
         for seed in range(trials):
             noisy = add_noise(images[name], sigma, seed)
-            operator = cosparse.finite_difference_operator((side, side))
-            if method != DIFFERENCES:
-                operator = (
-                    make_learner(method, seed).fit(training_patches(noisy, sigma, side, seed)).components_
-                )
-            estimate = papers_denoise(noisy, sigma, side, operator)
+            learner = "finite-difference" if method == DIFFERENCES else make_learner(method, seed)
+            denoiser = cosparse.Denoiser(sigma, method=learner, patch_shape=side, random_state=seed).fit(
+                noisy
+            )
+            estimate = denoiser.denoise(noisy)
             scores.append(clipped_psnr(images[name], estimate))
             if not seed:
-                show(sigma, method, name, operator, noisy, estimate)
+                show(sigma, method, name, denoiser.model_.operator, noisy, estimate)
         measured[sigma, method].append(np.mean(scores))
     return measured
 
