@@ -51,19 +51,25 @@ class NoiseOptions:
         """Prepare the planes of one item, estimating whatever was not given."""
         if isinstance(self.noise, NoiseModel):
             return standardise(planes, _sparing_clean_channels(self.noise, planes), n_jobs=n_jobs)
-        if self.sigma is None:
+        sigmas = None if self.sigma is None else self._item_sigmas(self.sigma, item)
+        places = None
+        if sigmas is None or sigmas[0].size == 1:
             planes, places = without_repeats(planes) or (planes, None)
+        if sigmas is None:
             result = standardise(planes, fit_noise([planes], self.noise, self.is_complex), n_jobs=n_jobs)
-            return result and replace(result, places=places)
+        else:
+            result = self._with_sigmas(planes, sigmas, n_jobs)
+        return result and replace(result, places=places)
 
+    def _item_sigmas(self, sigma: NDArray, item: tuple[int, ...]) -> NDArray:
+        """A map for each plane, or one number for each if that says the same."""
+        maps = self.layout.view(sigma, item)
+        firsts = maps[:, *[slice(1)] * (maps.ndim - 1)]
+        is_uniform = not any(maps.strides[1:]) or (maps == firsts).all()
+        return (firsts if is_uniform else maps).repeat(1 + self.is_complex, axis=0)
+
+    def _with_sigmas(self, planes: NDArray, sigmas: NDArray, n_jobs: int | None) -> Standardised | None:
         found = fit_noise([planes], "rician" if self.noise == "rician" else "gaussian")
-        sigmas = self.layout.view(self.sigma, item)
-        varies = any(
-            stride and length > 1 for stride, length in zip(sigmas.strides[1:], sigmas.shape[1:], strict=True)
-        )
-        sigmas = (sigmas if varies else sigmas[:, *[slice(1)] * (sigmas.ndim - 1)]).repeat(
-            1 + self.is_complex, axis=0
-        )
         typical = [
             0.0 if curve.is_silent or not each.any() else typical_value(each[each > 0])
             for each, curve in zip(sigmas, found.curves, strict=True)
@@ -75,11 +81,10 @@ class NoiseOptions:
             warnings.warn(
                 f"sigma is {overall:.3g}, but the noise in the data has an estimated sigma of"
                 f" {found.sigma:.3g}. Give sigma in the data's units, or leave it out.",
-                stacklevel=5,
+                stacklevel=6,
             )
         model = NoiseModel(overall, tuple(map(VarianceCurve.constant, typical)), rician=found.rician)
-        is_map = any(each.min() < each.max() for each in sigmas)
-        return standardise(planes, model, sigmas=sigmas if is_map else None, n_jobs=n_jobs)
+        return standardise(planes, model, sigmas=sigmas if sigmas[0].size > 1 else None, n_jobs=n_jobs)
 
 
 def _broadcast_sigma(sigma: Any, layout: Layout) -> NDArray:

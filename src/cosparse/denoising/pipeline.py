@@ -18,6 +18,7 @@ from .whitening import Whitening
 
 # In units of the noise: where float32, and float64, stop resolving it after a pass's rounding errors.
 _FLOAT32_RANGE, _FLOAT64_RANGE = 5e4, 1e12
+_FEWEST_TO_WHITEN = 16
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,8 @@ def standardise(
         Whitening(planes.shape[1:], s, model.processed)
         for s in model.plane_spectra(len(values), planes.ndim - 1)
     ]
+    if planes[0].size < _FEWEST_TO_WHITEN:
+        whitenings = []
     if whitenings:
         start = origin or (0,) * (planes.ndim - 1)
         pairs = [each.apply(plane, start, n_jobs) for each, plane in zip(whitenings, values, strict=True)]

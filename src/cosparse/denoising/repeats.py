@@ -21,7 +21,7 @@ def without_repeats(planes: NDArray) -> tuple[NDArray, list[NDArray]] | None:
         if is_new.mean() <= 0.75:
             is_new = _changes(slices)
         runs = np.diff(np.flatnonzero(is_new), append=len(is_new))
-        if is_new.mean() <= 0.75 and runs.max() <= _LONGEST_RUN and len(runs) >= _FEWEST_RUNS:
+        if is_new.mean() <= 0.75 and runs.max() <= _LONGEST_RUN and not 1 < len(runs) < _FEWEST_RUNS:
             distinct = distinct.compress(is_new, axis)
         else:
             is_new[:] = True

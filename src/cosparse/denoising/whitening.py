@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..noise.periodogram import along_axes, frequency_responses
+from ..noise.periodogram import along_axes, frequency_responses, resample
 from ..patches import Shape, filter_patches, fit_patch
 
 # Relative to the mean of the spectrum.
@@ -73,18 +73,6 @@ class Whitening:
         transform *= resample(response.astype(plane.dtype), shape, transform.shape)
         inside = tuple(slice(m, m + n) for n, m in zip(self.space, margins, strict=True))
         return irfftn(transform, shape, overwrite_x=True)[inside]
-
-
-def resample(response: NDArray, grid: Shape, counts: Shape) -> NDArray:
-    """Interpolate a periodic function of frequency at the first `counts` frequencies of another grid."""
-    for axis in reversed(range(response.ndim)):
-        size = response.shape[axis]
-        below, share = np.divmod(np.arange(counts[axis]) * size / grid[axis], 1)
-        lower = response.take(below.astype(int), axis)
-        rise = (np.roll(response, -1, axis) - response).take(below.astype(int), axis)
-        rise *= share.astype(response.dtype).reshape(-1, *(1,) * (response.ndim - 1 - axis))
-        response = np.add(lower, rise, out=lower)
-    return response
 
 
 def threshold_dct(plane: NDArray, spectrum: NDArray, origin: Shape, n_jobs: int | None) -> NDArray:

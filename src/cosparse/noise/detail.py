@@ -17,7 +17,7 @@ _PATCH_COUNT = 12_000
 _ENOUGH = 100
 # Each patch size, and the samples that it needs.
 _SIZES = {49: 9800, 25: 5000, 16: 1000, 9: 100, 4: 0}
-# Relative to a typical patch; it keeps no-data values such as −3e38 from overflowing.
+# Relative to a typical patch; patches with no-data values such as −3e38 are left out.
 _LOUDEST = 1e15
 
 
@@ -45,6 +45,11 @@ class Detail(NamedTuple):
         return self._replace(roughness=roughness, fine=coarse / np.sqrt(typical / typical.mean() + 1e-6))
 
 
+def measure_channels(stack: NDArray) -> list[Detail | None]:
+    """The detail of each channel of a stack (channels, blocks, *space)."""
+    return [measure_detail(planes, max(2000, _PATCH_COUNT // math.isqrt(len(stack)))) for planes in stack]
+
+
 def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
     """Sample the blocks of one plane, stacked along the first axis. None means that there is no noise."""
     rows, patch = _complete_patches(stack, count)
@@ -60,7 +65,11 @@ def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
         sizes = np.abs(steps[np.flatnonzero(~constant)[:200]]).max(axis=1)
         scale = float(min(np.quantile(sizes, 0.5, method="lower"), np.finfo(steps.dtype).max))
         steps /= scale
-    np.clip(steps, -_LOUDEST, _LOUDEST, out=steps)
+    if not -_LOUDEST < steps.min() <= steps.max() < _LOUDEST:
+        sane = np.abs(steps).max(axis=1) < _LOUDEST
+        rows, steps, constant = rows[sane], steps[sane], constant[sane]
+        if constant.all():
+            return None
     level = rows[:, 0] + scale * steps.mean(axis=1).astype(np.float64)
     coefficients = steps @ _dct_by_frequency(patch).T.astype(steps.dtype)
     coarse, fine = _split(coefficients)
@@ -70,7 +79,7 @@ def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
     if fills.size:
         noisy = np.isin(rows, fills).sum(axis=1) < max(1, math.isqrt(rows.shape[1]) - 2)
         # Sparse counts are mostly zeros too, but unlike a drawing they have a flat spectrum.
-        is_flat = mean_square(fine).mean() > 0.6 * mean_square(coefficients).mean()
+        is_flat = np.median(mean_square(fine[~constant]) / mean_square(coefficients[~constant])) > 0.6
         if is_flat and noisy.sum() < 0.3 * np.count_nonzero(~constant):
             noisy, fills = ~constant, fills[:0]
         elif noisy.sum() < 0.1 * np.count_nonzero(~constant):

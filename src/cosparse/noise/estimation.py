@@ -1,9 +1,7 @@
 """Estimate a noise model from the noisy data alone, at a cost that does not grow with its size."""
 
-import functools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -13,14 +11,12 @@ from ..layout import BatchAxes, ChannelAxis, Layout
 from ..parallel import serial_blas
 from ..patches import fit_patch
 from ..validation import check_choice, numeric_array
-from .channels import FEW_CHANNELS, channel_mixings
 from .curve import VarianceCurve
-from .detail import Detail, measure_detail
-from .levels import Form, clipping_limits, coloured_curve, fit_rician, white_curve
+from .detail import Detail, measure_channels
+from .levels import Form, fit_rician
 from .model import NoiseModel
-from .spectrum import fit_spectra
+from .structure import fit_structure
 from .white import floor_sigma
-from .windows import sample_windows, usual_size
 
 NoiseKind = Literal["auto", "gaussian", "poisson", "rician"]
 KINDS = ("auto", "gaussian", "poisson", "rician")
@@ -87,26 +83,20 @@ def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto", is_complex: 
     """
     stack = _sample_regions(blocks)
     with serial_blas():
-        details = [measure_detail(planes, max(2000, 12_000 // math.isqrt(len(stack)))) for planes in stack]
-        noisy = {channel: detail for channel, detail in enumerate(details) if detail}
+        details = measure_channels(stack)
+        noisy = [channel for channel, detail in enumerate(details) if detail]
         if noise in ("gaussian", "rician") or not noisy:
             measure = fit_rician if noise == "rician" else floor_sigma
             curves = [VarianceCurve.constant(measure(detail) if detail else 0) for detail in details]
             return NoiseModel(_overall_sigma(curves, details), tuple(curves), rician=noise == "rician")
-        found, mixing, spectrum = _fit_everything(
-            stack[list(noisy)],
-            list(noisy.values()),
-            "constant" if is_complex else "line" if noise == "poisson" else "any",
-        )
+        form: Form = "constant" if is_complex else "line" if noise == "poisson" else "any"
+        found = fit_structure(stack[noisy], [detail for detail in details if detail], form)
     curves = [VarianceCurve.constant(0)] * len(stack)
-    for channel, curve in zip(noisy, found, strict=True):
+    for channel, curve in zip(noisy, found.curves, strict=True):
         curves[channel] = curve
-    if mixing is not None:
-        mixing = np.eye(len(stack))[:, list(noisy)] @ mixing
-    # Colour interpolation leaves the correlations, and a tone curve the bends.
-    bends = sum(len(curve.levels) > 1 for curve in found)
-    processed = spectrum is not None and mixing is not None and len(found) <= FEW_CHANNELS and bends > 1
-    return NoiseModel(_overall_sigma(curves, details), tuple(curves), mixing, spectrum, processed=processed)
+    mixing = None if found.mixing is None else np.eye(len(stack))[:, noisy] @ found.mixing
+    sigma = _overall_sigma(curves, details)
+    return NoiseModel(sigma, tuple(curves), mixing, found.spectrum, processed=found.processed)
 
 
 def _sample_regions(blocks: Sequence[NDArray]) -> NDArray:
@@ -133,40 +123,3 @@ def _sample_regions(blocks: Sequence[NDArray]) -> NDArray:
 def _overall_sigma(curves: Sequence[VarianceCurve], details: Sequence[Detail | None]) -> float:
     variances = [curve(detail.level).mean() for curve, detail in zip(curves, details, strict=True) if detail]
     return math.sqrt(np.mean(variances)) if variances else 0.0
-
-
-def _fit_everything(
-    stack: NDArray, details: list[Detail], form: Form
-) -> tuple[list[VarianceCurve], NDArray | None, NDArray | None]:
-    """The curves, mixing and spectra of channels that all have noise."""
-    limits = [clipping_limits(planes.ravel()) for planes in stack]
-    fits = [white_curve(detail, limit, form) for detail, limit in zip(details, limits, strict=True)]
-    white = [curve for curve, _ in fits]
-    if any(curve.is_silent for curve in white):
-        return white, None, None
-    sample = functools.partial(sample_windows, stack, white, [detail.fills for detail in details])
-    size = usual_size(stack)
-    if (windows := sample(size) or sample(size := size // 4)) is None:
-        return white, None, None
-
-    curves = list(white)
-    for channel, (_, is_rough) in enumerate(fits):
-        if is_rough and not windows.ends_white(channel):
-            curves[channel] = coloured_curve(details[channel], limits[channel], form)
-        curve = curves[channel]
-        if form == "any" and len(curve.levels) > 1 and not windows.confirm(channel, curve):
-            typical = float(np.median(curve(details[channel].level)))
-            curves[channel] = replace(curve, levels=(0.0,), variances=(typical,))
-
-    windows = windows.standardised(curves)
-    wide = sample(4 * size) if stack.ndim <= 4 else None
-    white_mixing, mixing = channel_mixings(windows)
-    spectrum = fit_spectra(windows, wide and wide.standardised(curves), mixing, white_mixing is not None)
-    if spectrum is None:
-        return white, white_mixing, None
-
-    # The spectra tell the true variance of each component, and so of each channel.
-    mixing = mixing * np.sqrt(spectrum.reshape(len(spectrum), -1).mean(axis=1))
-    variances = (mixing**2).sum(axis=1)
-    curves = [curve.scaled(variance) for curve, variance in zip(curves, variances, strict=True)]
-    return curves, mixing / np.sqrt(variances)[:, None] if len(stack) > 1 else None, spectrum

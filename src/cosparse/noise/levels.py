@@ -39,7 +39,7 @@ def white_curve(detail: Detail, limits: tuple[float, float], form: Form) -> tupl
     points, colour = measure_points(detail)
     # Texture, too, is stronger at some levels than at others.
     is_textured = colour > _TEXTURED and np.mean(points.error < 0.3) < 0.35 and form != "line"
-    curve = _choose(points, limits, "constant" if is_textured else form)
+    curve = _choose(points, limits, "constant" if is_textured else form, least_range=3)
     if len(curve.levels) == 1 and (is_textured or not curve.is_clipped):
         curve = VarianceCurve.constant(floor_sigma(detail))
     return curve, colour > _TEXTURED
@@ -57,10 +57,11 @@ def coloured_curve(detail: Detail, limits: tuple[float, float], form: Form) -> V
     variance = fine.variance * np.minimum(ratio, 1)
     whole = mean_square(detail.coefficients) * detail.scale**2 / np.interp(detail.level, fine.level, variance)
     points = Points(fine.level, variance * 1.3 * np.quantile(whole, 0.2), error)
-    return _choose(points, limits, form)
+    return _choose(points, limits, form, least_range=2)
 
 
-def _choose(points: Points, limits: tuple[float, float], form: Form) -> VarianceCurve:
+def _choose(points: Points, limits: tuple[float, float], form: Form, least_range: float) -> VarianceCurve:
+    """A free curve must span a factor of `least_range`."""
     low, high = limits
     if len(points.level) < 3 or form == "constant":
         return VarianceCurve((0.0,), (_fit_constant(points)[0],))
@@ -74,7 +75,7 @@ def _choose(points: Points, limits: tuple[float, float], form: Form) -> Variance
     # A free curve would also follow the grain of the subject, so it has to explain more than that can.
     rough = points._replace(error=np.hypot(points.error, 0.12))
     saved = _misfit(rough, line if is_line else constant) - _misfit(rough, curve)
-    if form == "any" and saved > _CURVE_COST:
+    if form == "any" and saved > _CURVE_COST and curve.max() > least_range * curve.min():
         return VarianceCurve(tuple(points.level), tuple(curve), low, high)
     if is_line:
         return VarianceCurve(tuple(points.level[[0, -1]]), tuple(line[[0, -1]]), low, high)
@@ -85,19 +86,27 @@ def fit_rician(detail: Detail) -> float:
     """The σ of the complex noise under a magnitude image."""
     points, _ = measure_points(detail)
     mean, variance = moments(*rician_outcomes(np.linspace(0, 8, 65)))
-    share = np.interp(points.level / np.sqrt(points.variance), mean / np.sqrt(variance), variance)
+    ratio = points.level / np.sqrt(points.variance)
+    share = np.interp(ratio, mean / np.sqrt(variance), variance)
+    # Near the background the ratio hardly depends on the signal: chance alone would pass for some.
+    dark = ratio < 2.5
+    if dark.any() and np.average(ratio[dark], weights=points.error[dark] ** -2) < 2.15:
+        share[dark] = variance[0]
     return math.sqrt(_fit_constant(points._replace(variance=points.variance / share))[0])
 
 
 def clipping_limits(samples: NDArray) -> tuple[float, float]:
-    """The least and greatest value, each if far more samples have it than the next one, else ∓∞."""
+    """The least and greatest value, each if far more samples have it than the next ones, else ∓∞."""
 
     def limit(values: NDArray) -> float:
         top = np.fmax.reduce(values)
         piled = np.count_nonzero(values == top)
-        if piled < max(8, values.size / 2000) or not (rest := values[values < top]).size:
+        if piled < max(8, values.size / 2000):
             return math.inf
-        return float(top) if piled > 2 * np.count_nonzero(rest == rest.max()) else math.inf
+        counts = np.unique(values[values < top], return_counts=True)[1][::-1]
+        # Where the next counts fall steeply too, the pile is the mode of coarsely rounded noise.
+        is_clipped = len(counts) > 3 and piled > 2 * counts[0] and counts[2] > 0.2 * counts[0]
+        return float(top) if is_clipped else math.inf
 
     return -limit(-samples), limit(samples)
 

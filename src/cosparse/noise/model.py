@@ -148,7 +148,10 @@ class NoiseModel:
             parts.append(f"a correlation of {_listed(self.neighbour_correlation, '.2f')} between neighbours")
         if self.mixing is not None and len(self.mixing) > 1:
             between = (self.mixing @ self.mixing.T)[np.triu_indices(len(self.mixing), 1)]
-            parts.append(f"a correlation of up to {between[np.argmax(np.abs(between))]:.2f} between channels")
+            strongest = between[np.argmax(np.abs(between))]
+            parts += [f"a correlation of up to {strongest:.2f} between channels"] * bool(
+                abs(strongest) > 0.05
+            )
         if limits := sorted({end for c in noisy for end in (c.low, c.high) if math.isfinite(end)}):
             parts.append(f"clipped at {_listed(limits, '.6g')}")
         return ", ".join(parts) + "."

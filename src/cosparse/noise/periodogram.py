@@ -41,6 +41,18 @@ def frequency_responses(filters: NDArray, count: int) -> NDArray:
     return np.abs(np.fft.fft(filters, count)) ** 2 / count
 
 
+def resample(response: NDArray, grid: Shape, counts: Shape) -> NDArray:
+    """Interpolate a periodic function of frequency at the first `counts` frequencies of another grid."""
+    for axis in reversed(range(response.ndim)):
+        size = response.shape[axis]
+        below, share = np.divmod(np.arange(counts[axis]) * size / grid[axis], 1)
+        lower = response.take(below.astype(int), axis)
+        rise = (np.roll(response, -1, axis) - response).take(below.astype(int), axis)
+        rise *= share.astype(response.dtype).reshape(-1, *(1,) * (response.ndim - 1 - axis))
+        response = np.add(lower, rise, out=lower)
+    return response
+
+
 @dataclass(frozen=True)
 class Periodogram:
     """The frequency bins of windows of one shape. Of two opposite frequencies, the last axis keeps one."""
@@ -98,6 +110,8 @@ class Periodogram:
         spectrum = spread(power) / coverage
         for _ in range(_STEPS):
             spectrum *= spread(power / along_axes(spectrum, responses).ravel()) / coverage
+        steps = np.eye(len(grid), dtype=int)[np.greater(grid, 2)]
+        spectrum.flat[0] = np.mean([spectrum[tuple(step)] for step in steps] or spectrum)
         return spectrum
 
     def _responses(self, grid: Shape) -> list[NDArray]:

@@ -44,10 +44,18 @@ def _share_without_texture(detail: Detail) -> float:
 
 def _floor_variance(samples: NDArray) -> float:
     """The mean of those eigenvalues of the samples' covariance that are not too large to be noise."""
-    count, width = samples.shape
+    energy, width = mean_square(samples), samples.shape[1]
+    # Some signals, such as the hiss of speech, have only fine detail.
+    samples = (
+        samples[energy <= (1 + 6 * math.sqrt(2 / width)) * np.median(energy)]
+        if np.median(energy)
+        else samples
+    )
+    count = len(samples)
     values = np.linalg.eigvalsh(samples.T @ samples / count).clip(0)
     # The edge of the Marchenko–Pastur law, widened because patches overlap.
     edge = (1 + 2 * math.sqrt(width / count)) ** 2
+    rounding = 1e-12 * values[-1]
     while values[-1] > edge * values.mean():
         values = values[:-1]
-    return float(values.mean())
+    return float(values.mean()) if values.mean() > rounding else 0.0

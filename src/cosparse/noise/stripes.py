@@ -1,0 +1,63 @@
+"""Random offsets of whole rows or columns of an image, as a sensor's read-out leaves them.
+
+Their spectrum is a ridge far narrower than windows resolve, so they are measured apart and added to it.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .periodogram import resample
+
+_SHORTEST_SIDE = 48
+_GRID = 128
+# Offsets are told from the picture's shading only over fewer lines than this.
+_SHADING_LINES = 15
+
+
+def find_stripes(stack: NDArray, along: int) -> NDArray | None:
+    """The offsets in a stack (channels, blocks, rows, columns) that are constant `along` axis 2 or 3.
+
+    They broadcast against the stack. None unless some channel has them.
+    """
+    if stack.ndim != 4 or min(stack.shape[2:]) < _SHORTEST_SIDE:
+        return None
+    lines = np.moveaxis(stack, along, 3)
+    with np.errstate(over="ignore", invalid="ignore"):
+        steps = np.nan_to_num(np.diff(lines[..., :: -(-lines.shape[3] // 96)], axis=2)).astype(np.float64)
+    first, second = (_midmean(half) for half in np.array_split(steps, 2, axis=3))
+    striped = [_are_stripes(*halves) for halves in zip(first, second, strict=True)]
+    if not any(striped):
+        return None
+    from scipy.ndimage import uniform_filter1d
+
+    offsets = np.pad(np.cumsum((first + second) / 2, axis=2), [(0, 0), (0, 0), (1, 0)])
+    offsets -= uniform_filter1d(offsets, _SHADING_LINES, axis=2)
+    return np.expand_dims(offsets * np.array(striped)[:, None, None], along)
+
+
+def _midmean(values: NDArray) -> NDArray:
+    quarter = values.shape[-1] // 4
+    return np.sort(values, axis=-1)[..., quarter:-quarter].mean(axis=-1)
+
+
+def _are_stripes(first: NDArray, second: NDArray) -> bool:
+    """Whether both halves of most lines step alike, and as independent offsets do."""
+    steps = (first + second) / 2
+    spread = np.median(np.abs(steps))
+    if not spread > 2 * np.median(np.abs(first - second) / 2):
+        return False
+    # Independent offsets give steps as large over several lines as over one; shading and gratings do not.
+    totals = np.cumsum(steps, axis=1)
+    ratios = [np.median(np.abs(totals[:, lag:] - totals[:, :-lag])) / spread for lag in (2, 3, 4)]
+    return bool(max(np.abs(np.log(np.add(ratios, 1e-9)))) < 0.15 + 3 / math.sqrt(steps.size))
+
+
+def with_ridges(spectrum: NDArray, variances: dict[int, NDArray]) -> NDArray:
+    """Add stripes to spectra (components, rows, columns), given their variance `along` each axis."""
+    grid = (_GRID, _GRID)
+    result = np.stack([resample(each, grid, grid) for each in spectrum])
+    for along, variance in variances.items():
+        np.moveaxis(result, along - 1, 1)[:, 0] += _GRID * variance[:, None]
+    return result
