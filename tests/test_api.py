@@ -66,7 +66,7 @@ def test_batch_items_are_denoised_as_if_alone():
 @pytest.mark.parametrize("options", [{}, {"method": "transform-ksvd"}, {"batch_axes": 0}])
 def test_progress_rises_to_one(options):
     seen = []
-    cosparse.denoise(np.stack([scene(0, side=48)[1]] * 3), progress=seen.append, **options)
+    cosparse.denoise(np.stack([scene(i, side=48)[1] for i in range(3)]), progress=seen.append, **options)
     assert len(seen) > 2
     assert seen == sorted(seen)
     assert seen[-1] == pytest.approx(1)

@@ -19,6 +19,8 @@ from .operators import coherence as coherence
 from .operators import dct_operator as dct_operator
 from .operators import finite_difference_operator as finite_difference_operator
 from .plots.comparison import plot_comparison as plot_comparison
+from .plots.noise import plot_diagnostics as plot_diagnostics
+from .plots.noise import plot_noise as plot_noise
 from .plots.operators import plot_convergence as plot_convergence
 from .plots.operators import plot_operator as plot_operator
 from .pursuit import backward_greedy as backward_greedy

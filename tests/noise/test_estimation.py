@@ -127,6 +127,15 @@ def test_no_noise(x):
     assert str(estimate_noise(x)) == str(NoiseModel(0)) == "No noise."
 
 
+@pytest.mark.parametrize("ink", [0, 255])
+def test_thin_strokes_and_icons_are_not_noise(ink):
+    strokes = np.full((32, 32), 255 - ink)
+    for start in range(0, 20, 4):
+        strokes[np.arange(5, 25), start + np.arange(20) // 2] = ink
+    icon = 60 * (np.abs(np.mgrid[-4:5, -4:5]).max(axis=0) % 3)
+    assert estimate_noise(strokes).sigma == estimate_noise(icon).sigma == 0
+
+
 @pytest.mark.parametrize(
     ("x", "noise", "message"), [(CAMERA, "pink", "noise must be one of"), (1j * CAMERA, "rician", "complex")]
 )

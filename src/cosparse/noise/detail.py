@@ -15,6 +15,8 @@ from ..patches import Shape, fit_patch, sample_patches
 
 _PATCH_COUNT = 12_000
 _ENOUGH = 100
+# Under this many samples, equal neighbours are the only sign of a drawing.
+_ICON = 200
 # Each patch size, and the samples that it needs.
 _SIZES = {49: 9800, 25: 5000, 16: 1000, 9: 100, 4: 0}
 # Relative to a typical patch; patches with no-data values such as −3e38 are left out.
@@ -52,6 +54,8 @@ def measure_channels(stack: NDArray) -> list[Detail | None]:
 
 def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
     """Sample the blocks of one plane, stacked along the first axis. None means that there is no noise."""
+    if stack.size < _ICON and 3 * np.count_nonzero(stack[..., 1:] == stack[..., :-1]) > stack.size:
+        return None
     rows, patch = _complete_patches(stack, count)
     if len(rows) == 0 or rows.shape[1] < 2:
         present = stack[~np.isnan(stack)]
@@ -78,9 +82,13 @@ def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
     fills = np.unique(rows[constant, 0])
     if fills.size:
         noisy = np.isin(rows, fills).sum(axis=1) < max(1, math.isqrt(rows.shape[1]) - 2)
-        # Sparse counts are mostly zeros too, but unlike a drawing they have a flat spectrum.
-        is_flat = np.median(mean_square(fine[~constant]) / mean_square(coefficients[~constant])) > 0.6
-        if is_flat and noisy.sum() < 0.3 * np.count_nonzero(~constant):
+        # Sparse counts are mostly zeros too, but unlike a drawing they rise from them, with a flat spectrum.
+        is_flat = np.median(mean_square(fine[~constant]) / mean_square(coefficients[~constant])) > 0.75
+        if (
+            is_flat
+            and fills[-1] <= np.median(level[~constant])
+            and noisy.sum() < 0.3 * np.count_nonzero(~constant)
+        ):
             noisy, fills = ~constant, fills[:0]
         elif noisy.sum() < 0.1 * np.count_nonzero(~constant):
             return None
