@@ -81,6 +81,7 @@ def kernels() -> dict[str, NDArray]:
     frequency = np.hypot(*np.meshgrid(*[np.fft.fftfreq(63)] * 2))
     return {
         "Blurred, width 0.8": np.exp(-(radius**2) / (2 * 0.8**2)),
+        "Blurred, width 2": np.exp(-(radius**2) / (2 * 2**2)),
         "Pink": np.fft.fftshift(np.fft.ifft2((frequency + 0.01) ** -0.5).real),
         "Row streaks": (16.0 - np.abs(x)) * (y == 0),
         "Ring": np.cos(radius) * np.exp(-(radius**2) / 200),

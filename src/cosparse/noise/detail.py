@@ -83,7 +83,7 @@ def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
     if fills.size:
         noisy = np.isin(rows, fills).sum(axis=1) < max(1, math.isqrt(rows.shape[1]) - 2)
         # Sparse counts are mostly zeros too, but unlike a drawing they rise from them, with a flat spectrum.
-        is_flat = np.median(mean_square(fine[~constant]) / mean_square(coefficients[~constant])) > 0.75
+        is_flat = _has_flat_spectrum(coefficients[~constant])
         if (
             is_flat
             and fills[-1] <= np.median(level[~constant])
@@ -96,6 +96,13 @@ def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:
             part[noisy] for part in (level, roughness, fine, coefficients)
         )
     return Detail(level, roughness, fine.astype(np.float64), coefficients, scale, independence, fills)
+
+
+def _has_flat_spectrum(coefficients: NDArray) -> bool:
+    """Whether the patches, each counting the same, spread their energy evenly."""
+    shares = np.mean(coefficients**2 / mean_square(coefficients)[:, None], axis=0)
+    low, high = np.quantile(shares, [0.15, 0.85])
+    return bool(high < 1.7 * low)
 
 
 def _split(coefficients: NDArray) -> tuple[NDArray, NDArray]:
