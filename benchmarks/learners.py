@@ -96,7 +96,7 @@ def family(n_rows, n_features, nonzeros, subspace_dim):
 
 def recovery_curve(learner, truth, samples):
     """Seconds, and the percentage of rows recovered, after every five of 150 iterations."""
-    clone(learner).set_params(max_iter=1).fit(samples[:500])  # Compiles.
+    clone(learner).set_params(max_iter=1).fit(1e6 + samples[:500])  # Compiles both precisions.
     learner = clone(learner).set_params(max_iter=5, warm_start=True)
     steps = [
         (timed(learner.fit, samples)[1], cosparse.row_recovery(truth, learner.components_)) for _ in range(30)
@@ -158,6 +158,7 @@ def comparison(images, out):
             gains = np.linalg.svd(operator - operator.mean(axis=1, keepdims=True), compute_uv=False)
             results.append([sparsification_error(operator, held_out), gains[0] / gains[62], psnr, seconds])
         rows.append([name, *np.mean(results, axis=0)])
+    rows[-1][1:3] = "", ""  # A union has no single operator.
     cosparse.denoise(pairs[0][1], SIGMA, method="transform-ksvd")  # Compiles.
     for name, denoise in {
         '"transform-ksvd"': lambda noisy, sigma: cosparse.denoise(noisy, sigma, method="transform-ksvd"),
@@ -188,7 +189,7 @@ def streaming(images, out):
 
     whole, held_out = itertools.islice(batches(0, 100_000), 2)
     rows = []
-    for learner in cosparse.TransformKSVD(max_iter=50), cosparse.SubsetPursuit():
+    for learner in cosparse.TransformKSVD(max_iter=150), cosparse.SubsetPursuit(max_iter=150):
         batch_objective = -clone(learner).fit(whole).score(held_out)
         peaks = []
         tracemalloc.start()

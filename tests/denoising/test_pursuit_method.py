@@ -71,7 +71,7 @@ def test_scale_and_threads_do_not_matter(method):
     assert np.std(cosparse.denoise(3e-18 * (noisy + 7), 3e-18, method=method) / 3e-18 - 7 - plain) < 0.05
 
 
-@pytest.mark.parametrize("method", METHODS[:3])
+@pytest.mark.parametrize("method", [*METHODS[:3], cosparse.UnionOfTransforms(3)], ids=str)
 def test_learning_beats_finite_differences_on_a_photograph(method):
     clean = data.camera()[100:196, 200:296] / 15
     noisy = clean + np.random.default_rng(0).standard_normal(clean.shape)

@@ -48,9 +48,7 @@ def test_statistics_match_plain_sums_and_add_up(seed, n_rows, width, count):
     sums = Block(X[:1]).statistics(operator, coder).combine(Block(X[1:]).statistics(operator, coder))
     members = (learner._encode(X) == 0).astype(float)
     expected = np.stack([(X.T * member) @ X for member in members.T])
-    np.testing.assert_allclose(
-        np.tril(sums.grams[:, :, :width]), np.tril(expected), atol=1e-5 * expected.max()
-    )
+    np.testing.assert_allclose(np.tril(sums.grams), np.tril(expected), atol=1e-5 * expected.max())
     np.testing.assert_array_equal(sums.apart, (1 - members.T) @ members)
     np.testing.assert_array_equal(sums.uses, members.sum(axis=0))
     assert sums.error == pytest.approx(np.sum((X @ operator.T * members) ** 2), rel=1e-3)

@@ -49,6 +49,12 @@ def test_a_stored_learner_warm_starts_exactly(learner, tmp_path):
     assert halves.n_iter_ == len(whole.history_["coherence"]) == 10
 
 
+def test_a_warm_start_cannot_change_the_size():
+    learner = cosparse.TransformKSVD(12, max_iter=1, warm_start=True).fit(walks())
+    with pytest.raises(ValueError, match="n_components must stay 12"):
+        learner.set_params(n_components=14).fit(walks())
+
+
 @each_learner
 def test_threads_do_not_change_the_bits(learner):
     one, three = (configured(learner, n_jobs=n_jobs).fit(walks(3000)) for n_jobs in (1, 3))

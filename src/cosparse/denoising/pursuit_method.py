@@ -18,6 +18,7 @@ from ..pursuit import Analysis
 from ..validation import check_choice, unit_rows
 from .finishing import wiener_finish
 from .method import Field
+from .pilot import threshold_patches
 
 METHODS = ("transform-ksvd", "subset-pursuit", "analysis-ksvd", "finite-difference")
 
@@ -43,7 +44,7 @@ class PursuitModel:
     Attributes
     ----------
     operator
-        Unit rows.
+        Unit rows; or the stacked transforms of a union, which thresholds each patch in the best of them.
     patch
         The shape of the patches that they act on.
     history
@@ -64,10 +65,14 @@ class PursuitModel:
         space = field.planes.shape[1:]
         operator, patch = self.operator, (1,) * (len(space) - len(self.patch)) + tuple(self.patch)
         if len(patch) > len(space) or any(np.greater(patch, space)):
-            patch = fit_patch(space, operator.shape[1])
+            patch = fit_patch(space, operator.shape[-1])
             operator = dct_operator(patch)
         stages = split_progress(progress, [3, 1.5, 1] if self.finish else [1])
         with serial_blas():
+            if operator.ndim == 3:
+                return threshold_patches(
+                    field.planes, operator, patch, 1, (0,) * len(patch), n_jobs, progress
+                )
             estimate = filter_patches(
                 field.planes, patch, _Projector(operator), n_jobs=n_jobs, progress=stages[0]
             )
@@ -139,7 +144,7 @@ def learn(
     if named:
         check_choice("method", method, METHODS)
     elif (operator := _operator_in(method)) is not None:
-        width = operator.shape[1]
+        width = operator.shape[-1]
         patch = patch or _patch_for(width, len(space))
         if math.prod(patch) < width and any(np.equal(patch, space)):  # It was shrunk to fit the data.
             return PursuitModel(dct_operator(patch), patch, {})
@@ -164,15 +169,15 @@ def learn(
         samples *= sigma
     else:  # Learning is chaotic. On a grid, the rounding errors of a change of units seldom reach it.
         samples = np.round(samples / _GRID) * _GRID
-    if named:
+    if named or hasattr(type(learner), "transforms_"):
         samples -= samples.mean(axis=1, keepdims=True)
-    for name, value in {"n_jobs": n_jobs, "progress": progress}.items():
+    for name, value in {"patch_shape": patch, "n_jobs": n_jobs, "progress": progress}.items():
         if getattr(learner, name, False) is None:
             setattr(learner, name, value)
     learner.fit(samples)
-    return PursuitModel(
-        unit_rows(learner.components_, "method"), patch, getattr(learner, "history_", {}), named
-    )
+    if (operator := _operator_in(learner)) is None:
+        raise TypeError(f"method must be a learner that has components_ once it is fitted; got {method!r}")
+    return PursuitModel(operator, patch, getattr(learner, "history_", {}), named)
 
 
 def _is_piecewise_constant(samples: NDArray, patch: Shape) -> bool:
@@ -209,6 +214,8 @@ def _operator_in(method: Any) -> NDArray | None:
     """The operator that `method` is, has learned, or will start from."""
     if not hasattr(method, "fit"):
         return unit_rows(method, "method")
+    if hasattr(method, "transforms_"):
+        return method.transforms_.copy()
     operator = getattr(method, "components_", getattr(method, "init", None))
     return None if operator is None or isinstance(operator, str) else unit_rows(operator, "method")
 

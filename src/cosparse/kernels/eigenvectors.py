@@ -136,7 +136,7 @@ def update_rows(
     Returns the first row whose inner product with an earlier one passes `limit`, or the number of rows.
     """
     like = zeros(operator, LANES)
-    size, width = grams.shape[1:]
+    size, width = grams.shape[1], operator.shape[1]
     terms = weights.shape[1]
     for k in range(first, len(operator)):
         for j in range(terms):

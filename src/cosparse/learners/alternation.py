@@ -1,6 +1,7 @@
 """The alternation of the K-SVD family: choose co-supports, then fit each row to the samples that chose it."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -175,7 +176,7 @@ class Alternation(OperatorLearner):
     def _limit(self) -> float:
         return 1 - self.delta_ if self.delta_ else np.inf
 
-    def _distinct_row(self, earlier: NDArray, batches: Any) -> NDArray:
+    def _distinct_row(self, earlier: NDArray, batches: Iterable[NDArray]) -> NDArray:
         for candidates in batches:
             overlaps = np.abs(candidates @ earlier.T).max(axis=1)
             best, overlap = candidates[overlaps.argmin()], float(overlaps.min())

@@ -41,7 +41,7 @@ def sweep(
 ) -> NDArray:
     """Make each row k in turn the least eigenvector of ``grams[k] + shared + Σ_j weights[k, j] w_jᵀw_j``.
 
-    `grams` is padded as in `Statistics`. When a row's absolute inner product with an earlier one passes
+    Only lower triangles are read. When a row's absolute inner product with an earlier one passes
     `limit`, ``replace(rows, k)`` writes another, and returns the limit from there on.
     """
     n_rows, width = operator.shape
@@ -59,7 +59,7 @@ def sweep(
 def least_eigenvectors(grams: NDArray, starts: NDArray, empty: NDArray) -> NDArray:
     """Each Gram matrix's least eigenvector outside the `empty` directions; of several, the nearest."""
     shared = empty * max(np.trace(grams, axis1=1, axis2=2).max(), 1e-280)
-    return sweep(starts / np.linalg.norm(starts, axis=1, keepdims=True), _padded(grams), None, shared)
+    return sweep(starts / np.linalg.norm(starts, axis=1, keepdims=True), grams, None, shared)
 
 
 def hyperplane_normals(pool: NDArray, count: int, empty: NDArray, rng: np.random.Generator) -> NDArray:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from ..operators import coherence
 from ..parallel import map_in_order, serial_blas
@@ -23,7 +23,7 @@ def code_smallest(count: int, analysis: Analysis, z: NDArray, unit: float) -> Co
 class OperatorLearner(Learner):
     """Codes, their inverse and their errors, for a learner of one operator.
 
-    A subclass writes `_coder`, `_start` and `_iterate`, which ends with `_summary`.
+    A subclass writes `_n_rows`, `_coder`, `_start` and `_iterate`, which ends with `_summary`.
 
     Attributes
     ----------
@@ -36,6 +36,16 @@ class OperatorLearner(Learner):
     @abstractmethod
     def _coder(self) -> Coder:
         """How co-supports are chosen."""
+
+    @abstractmethod
+    def _n_rows(self, n_features: int) -> int:
+        """The number of rows that the parameters ask for."""
+
+    def _validated(self, X: ArrayLike, reset: bool, enough: bool = True) -> NDArray:
+        samples = super()._validated(X, reset, enough)
+        if not reset and (asked := self._n_rows(samples.shape[1])) != len(self.components_):
+            raise ValueError(f"n_components must stay {len(self.components_)} to continue a fit; got {asked}")
+        return samples
 
     def _zeros(self, z: NDArray, cosupports: NDArray) -> NDArray:
         """Where the codes are zero."""

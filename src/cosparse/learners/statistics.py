@@ -29,8 +29,8 @@ class Statistics(NamedTuple):
     Attributes
     ----------
     grams
-        For each row k, the lower triangle of Σ yᵀy over the samples with k in their co-support. Its rows are
-        padded, and the rest of it is meaningless.
+        For each row k, the lower triangle of Σ yᵀy over the samples with k in their co-support. The rest of
+        the matrix is meaningless.
     apart
         At [k, j], the number of samples with j in their co-support but not k.
     uses
@@ -100,12 +100,11 @@ class Block:
         if error < _FLOAT32_FLOOR * len(operator) * self.energy:
             scaled = self._scaled(np.float64)
             patterns, error = self._code(scaled, operator, coder, n_jobs)
-        grams = aligned_zeros((*operator.shape, scaled.shape[1]), np.float64)
+        grams = np.empty((*operator.shape, operator.shape[1]))
 
         def sum_group(group: int) -> None:
             part = grams[group * GROUP : (group + 1) * GROUP]
-            _add_grams(scaled, patterns[group], part)
-            part *= self.unit**2
+            np.multiply(_sum_grams(scaled, patterns[group], *part.shape[:2]), self.unit**2, out=part)
 
         list(map_in_order(sum_group, range(len(patterns)), n_jobs))
         members = _memberships(patterns)[: len(operator)]
@@ -129,12 +128,13 @@ class Block:
         return patterns, self.unit**2 * sum(map_in_order(work, range(0, len(scaled), CHUNK), n_jobs))
 
 
-def _add_grams(samples: NDArray, patterns: NDArray, grams: NDArray) -> None:
+def _sum_grams(samples: NDArray, patterns: NDArray, n_rows: int, n_features: int) -> NDArray:
     width = samples.shape[1]
     sorting = np.empty(256, np.intp), np.empty(len(samples), np.intp)
     batch, product = (aligned_zeros((rows, width), samples.dtype) for rows in (BATCH, width))
-    halves = aligned_zeros((2, 16, *grams.shape[1:]), np.float64)
+    halves, grams = (aligned_zeros((*lead, n_features, width), np.float64) for lead in [(2, 16), (n_rows,)])
     add_grams(samples, patterns, *sorting, batch, product, halves, grams)
+    return grams[:, :, :n_features]
 
 
 def _memberships(patterns: NDArray) -> NDArray:

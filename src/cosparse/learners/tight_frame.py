@@ -17,16 +17,17 @@ _HALVINGS, _PROJECTIONS = 12, 2000
 
 
 def nearby_tight_frame(operator: NDArray) -> NDArray:
-    """Alternate between the nearest tight frame and the nearest unit rows, until both hold."""
-    if (redundancy := len(operator) / operator.shape[1]) <= 1:
-        return scipy.linalg.polar(operator)[0]
-    for _ in range(_PROJECTIONS):
-        operator = unit_rows(operator)
-        energies, axes = np.linalg.eigh(operator.T @ operator / redundancy)
-        if np.abs(energies - 1).max() < 1e-9:
-            break
-        operator = operator @ ((axes / np.sqrt(energies)) @ axes.T)
-    return unit_rows(operator)
+    """The nearest tight frame to the rows, once they are weighted so that its rows are equally long."""
+    if len(operator) > operator.shape[1]:
+        # A row's squared length in the nearest tight frame is its leverage, which needs no SVD.
+        for _ in range(_PROJECTIONS):
+            factor = np.linalg.cholesky(operator.T @ operator)
+            white = scipy.linalg.solve_triangular(factor, operator.T, lower=True, check_finite=False)
+            leverages = np.einsum("ij,ij->j", white, white) * (len(operator) / operator.shape[1])
+            if np.abs(leverages - 1).max() < 1e-9:
+                break
+            operator = operator / np.sqrt(leverages)[:, None]
+    return unit_rows(scipy.linalg.polar(operator)[0])
 
 
 class TightFrameOperator(ThresholdingLearner):
@@ -61,7 +62,7 @@ class TightFrameOperator(ThresholdingLearner):
         *,
         n_nonzero_coefs: int | None = None,
         init: Any = "dct",
-        max_iter: int = 100,
+        max_iter: int = 50,
         tol: float = 0.0,
         warm_start: bool = False,
         random_state: Any = 0,
@@ -72,7 +73,7 @@ class TightFrameOperator(ThresholdingLearner):
 
     def _start(self, samples: Training, rng: np.random.Generator) -> None:
         super()._start(samples, rng)
-        self.components_ = nearby_tight_frame(self.components_)
+        self.components_ = nearby_tight_frame(unit_rows(self.components_, "init"))
         self.step_ = 0.2
 
     def _norm(self, X: NDArray, operator: NDArray) -> float:
@@ -88,7 +89,7 @@ class TightFrameOperator(ThresholdingLearner):
 
     def _iterate(self, samples: Training, rng: np.random.Generator) -> Record:
         operator = self.components_
-        error = float(self._errors(samples.rows).mean())
+        error = float(self._errors(samples.rows[:: 1 + len(samples.rows) // CHUNK]).mean())
         gradient = self._subgradient(samples.rows, operator)
         objective = float(np.vdot(gradient, operator))
         # Remove what the constraints would undo, so that the step's length is the distance moved.
