@@ -2,6 +2,7 @@
 
 import itertools
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,3 +55,26 @@ def best_wavelet_shrinkage(noisy: NDArray, sigma: float, clean: NDArray) -> NDAr
         for wavelet, mode, method, levels in settings
     )
     return min(results, key=lambda result: float(np.mean((result - clean) ** 2)))
+
+
+def bm3d_deblurring(blurred: NDArray, psf: NDArray, sigma: float) -> NDArray:
+    import bm3d as package
+
+    # With coloured noise it calls a function that NumPy has renamed, and it needs a channel axis and 0–1.
+    with mock.patch.object(np, "trapz", np.trapezoid, create=True):
+        return 255 * package.bm3d_deblurring(blurred[..., None] / 255, sigma / 255, psf).squeeze()
+
+
+def richardson_lucy(blurred: NDArray, psf: NDArray, steps: int) -> NDArray:
+    """Padded first, because it takes the scene beyond the borders to be black."""
+    margin = 2 * len(psf)
+    padded = np.pad(blurred.clip(0), margin, "wrap")
+    return restoration.richardson_lucy(padded, psf, steps, clip=False)[margin:-margin, margin:-margin]
+
+
+def sigpy_mri(kspace: NDArray, prior: str, weight: float) -> NDArray:
+    from sigpy.mri import app
+
+    reconstruction = app.L1WaveletRecon if prior == "L1-wavelet" else app.TotalVariationRecon
+    coils = kspace[None].astype(np.complex64)
+    return reconstruction(coils, np.ones_like(coils), weight, max_iter=200, show_pbar=False).run()

@@ -1,5 +1,9 @@
 from .api import Denoiser as Denoiser
 from .api import denoise as denoise
+from .inverse.blur import deblur as deblur
+from .inverse.fourier import reconstruct_mri as reconstruct_mri
+from .inverse.linear import solve as solve
+from .inverse.mask import inpaint as inpaint
 from .learners.analysis_ksvd import AnalysisKSVD as AnalysisKSVD
 from .learners.overcomplete import OvercompleteTransform as OvercompleteTransform
 from .learners.sequential import SequentialEigenvectors as SequentialEigenvectors

@@ -68,10 +68,14 @@ class Layout:
         return layout
 
     @property
+    def denoised_axes(self) -> list[int]:
+        """The array's axes that are neither channels nor batch."""
+        return [axis for axis in range(len(self.shape)) if axis not in (*self.batch_axes, self.channel_axis)]
+
+    @property
     def spatial_axes(self) -> tuple[int, ...]:
         """The array's axes that the planes keep, in order."""
-        taken = (*self.batch_axes, self.channel_axis)
-        axes = [axis for axis in range(len(self.shape)) if axis not in taken]
+        axes = self.denoised_axes
         return tuple(axis for axis in axes if self.shape[axis] > 1) or (axes[-1],)
 
     @property

@@ -12,6 +12,7 @@ from .demo import demo
 from .denoise import denoise
 from .learn import learn
 from .noise import noise
+from .restore import deblur, inpaint, mri
 from .show import show
 
 app = App(
@@ -25,7 +26,7 @@ app = App(
     help_format="rich",
     default_parameter=Parameter(negative=()),
 )
-for command in denoise, noise, learn, show, demo:
+for command in denoise, noise, learn, show, inpaint, deblur, mri, demo:
     app.command(command)
 app.register_install_completion_command(help="Set up tab completion for bash, zsh or fish.")
 

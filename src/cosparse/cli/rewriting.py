@@ -1,5 +1,6 @@
 """What every command that turns files into files shares: an operation on arrays is all that it adds."""
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -29,17 +30,22 @@ def rewrite_files(
     reading: Reading,
     writing: Writing,
     n_jobs: int | None,
+    *,
+    header: Callable[[Image], Image] | None = None,
 ) -> int:
     """Apply `operation` to each image of each job, write the results, and return the exit status.
 
-    The command and its `flags` are recorded in each file.
+    The command and its `flags` are recorded in each file. `header` describes the result for an image, if
+    that has another shape or dtype.
     """
     shared = as_flags({**asdict(reading), "dtype": writing.dtype})
     note = " ".join(filter(None, ["cosparse", __version__, command, flags, shared]))
 
     def task(turn: Turn) -> list[Record]:
         targets = _free_targets(turn.job, writing)
-        stores = formats.prepare(turn.document, turn.job.targets[0], writing.dtype)
+        results = copy.copy(turn.document)
+        results.images = [header(image) if header else image for image in results.images]
+        stores = formats.prepare(results, turn.job.targets[0], writing.dtype)
         stages = split_progress(turn.progress, [image.size for image in stores])
         images, records = [], []
         for source, store, progress in zip(turn.document.images, stores, stages, strict=True):
@@ -72,7 +78,7 @@ def _new_image(
     if source.copied and not source.is_scaled and source.dtype == store.dtype:
         return store
     values = _read(source)
-    if store.dtype != source.dtype:
+    if store.dtype != source.dtype and (store.dtype.kind == "c") == (source.dtype.kind == "c"):
         store.check_holds(values)
     if source.copied:
         return store.holding(values)

@@ -43,6 +43,11 @@ class Recipe:
         seed = int(random_generator(random_state).integers(2**63))
         return cls(method, quality, _plane_spacing(spacing, layout), _plane_patch(patch_shape, layout), seed)
 
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the method is the default one, not a single operator."""
+        return isinstance(self.method, str) and self.method == "grouped"
+
     def learn(
         self, fields: Iterable[Field], sigma: float, n_jobs: int | None, progress: Progress | None
     ) -> Model:
@@ -53,7 +58,7 @@ class Recipe:
             "rng": np.random.default_rng(self.seed),
             "n_jobs": n_jobs,
         }
-        if isinstance(self.method, str) and self.method == "grouped":
+        if self.is_grouped:
             model = grouped.learn(fields, self.quality, **shared)
             if progress:
                 progress(1.0)
@@ -79,9 +84,7 @@ def _plane_spacing(spacing: Any, layout: Layout) -> tuple[float, ...] | None:
 def _plane_patch(patch_shape: Any, layout: Layout) -> Shape | None:
     if patch_shape is None:
         return None
-    axes = [
-        axis for axis in range(len(layout.shape)) if axis not in (*layout.batch_axes, layout.channel_axis)
-    ]
+    axes = layout.denoised_axes
     sides = check_patch_shape(patch_shape) * (1 if np.iterable(patch_shape) else len(axes))
     if len(sides) != len(axes):
         raise ValueError(

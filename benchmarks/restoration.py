@@ -1,0 +1,119 @@
+"""Inpainting, deblurring and MRI at default settings, beside peers that are tuned against the truth."""
+
+import functools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import peers
+from common import add_noise, clipped_psnr, parser, print_table, read_images, timed
+from numpy.typing import NDArray
+from scipy import ndimage
+from skimage import restoration
+
+import cosparse
+
+NOISE = 2.55
+OFFSETS = np.arange(-12, 13)
+BLURS = {
+    "Gaussian, 1.6": np.exp(-(OFFSETS[:, None] ** 2 + OFFSETS**2) / (2 * 1.6**2)),
+    "motion, 15": np.eye(15),
+}
+HEADER = ("Case", "Method", "PSNR", "Seconds", "× denoise")
+
+
+def compare(
+    case: str,
+    pairs: list[tuple[NDArray, NDArray]],
+    methods: dict[str, list[Callable[[NDArray], NDArray]]],
+    psnr: Callable[[NDArray, NDArray], float] = clipped_psnr,
+) -> Iterable[tuple[object, ...]]:
+    """A row for each method, on pairs of truth and data. Of several settings, each image gets its best."""
+    unit = sum(
+        timed(cosparse.denoise, truth + add_noise(0 * truth.real, 0.1 * truth.std(), 0))[1]
+        for truth, _ in pairs
+    )
+    for name, settings in methods.items():
+        best = []
+        for truth, data in pairs:
+            runs = (timed(setting, data) for setting in settings)
+            best.append(max((psnr(truth, estimate), seconds) for estimate, seconds in runs))
+        quality, seconds = np.mean(best, axis=0).tolist()
+        yield case, name, quality, seconds * len(pairs), seconds * len(pairs) / unit
+
+
+def inpainting(data: Path) -> Iterable[tuple[object, ...]]:
+    def biharmonic(holed: NDArray) -> NDArray:
+        return restoration.inpaint_biharmonic(np.nan_to_num(holed), np.isnan(holed))
+
+    rng = np.random.default_rng(0)
+    for share in (0.5, 0.8):
+        images = read_images(data / "set12").values()
+        pairs = [(image, np.where(rng.random(image.shape) < share, np.nan, image)) for image in images]
+        yield from compare(
+            f"{share:.0%} missing", pairs, {"cosparse": [cosparse.inpaint], "biharmonic": [biharmonic]}
+        )
+
+
+def deblurring(data: Path) -> Iterable[tuple[object, ...]]:
+    images = list(read_images(data / "set12").values())
+    for name, psf in BLURS.items():
+        psf = psf / psf.sum()
+        methods = {
+            "cosparse": [functools.partial(cosparse.deblur, psf=psf)],
+            "Wiener": [
+                functools.partial(restoration.wiener, psf=psf, balance=balance, clip=False)
+                for balance in np.geomspace(5e-4, 0.1, 9)
+            ],
+            "Richardson–Lucy": [
+                functools.partial(peers.richardson_lucy, psf=psf, steps=n) for n in (10, 20, 40)
+            ],
+            "bm3d_deblurring": [functools.partial(peers.bm3d_deblurring, psf=psf, sigma=NOISE)],
+        }
+        blurred = [
+            add_noise(ndimage.convolve(x, psf, mode="wrap"), NOISE, seed) for seed, x in enumerate(images)
+        ]
+        yield from compare(f"{name}, circular", list(zip(images, blurred, strict=True)), methods)
+        # Cropped, the data has real borders: the scene beyond them has blurred in.
+        cropped = [(x[12:-12, 12:-12], y[12:-12, 12:-12]) for x, y in zip(images, blurred, strict=True)]
+        yield from compare(
+            f"{name}, real borders", cropped, {key: methods[key] for key in ("cosparse", "Wiener")}
+        )
+
+
+def mri(data: Path) -> Iterable[tuple[object, ...]]:
+    def magnitude_psnr(truth: NDArray, estimate: NDArray) -> float:
+        return cosparse.psnr(np.abs(truth), np.abs(estimate), peak=1)
+
+    stored = np.load(data / "mri/admmnet.npz")
+    y, x = np.mgrid[-1:1:256j, -1:1:256j]
+    for percent in (20, 30):
+        sampled = stored[f"mask_{percent}"] > 0
+        ours = functools.partial(cosparse.reconstruct_mri, sampled=sampled)
+        methods = {
+            "cosparse": [ours],
+            "cosparse, fixed DCT": [functools.partial(ours, method=cosparse.dct_operator((8, 8)))],
+        }
+        for prior in ("L1-wavelet", "total variation"):
+            methods[f"SigPy {prior}"] = [
+                functools.partial(peers.sigpy_mri, prior=prior, weight=weight)
+                for weight in (3e-4, 1e-3, 3e-3, 1e-2)
+            ]
+        for name, phase in (("as they are", 0 * x), ("smooth phase", 1.5 * x + y**2 - x * y)):
+            truths = [stored[f"Brain_data{number}"] * np.exp(1j * phase) for number in (1, 2)]
+            spectra = [
+                np.fft.fftshift(np.fft.fft2(np.fft.ifftshift(truth), norm="ortho")) for truth in truths
+            ]
+            pairs = [(truth, sampled * spectrum) for truth, spectrum in zip(truths, spectra, strict=True)]
+            yield from compare(f"{percent}%, {name}", pairs, methods, magnitude_psnr)
+
+
+PARTS = {"inpainting": inpainting, "deblurring": deblurring, "mri": mri}
+
+if __name__ == "__main__":
+    options = parser(__doc__, PARTS).parse_args()
+    cosparse.inpaint(
+        add_noise(np.zeros((150, 150)), 1, 0), missing=np.eye(150)
+    )  # Loads the compiled kernels.
+    for part in options.only:
+        print_table(part, HEADER, PARTS[part](options.data))

@@ -1,0 +1,1 @@
+"""Linear inverse problems: one solver, and a file for each forward model."""

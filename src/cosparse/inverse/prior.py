@@ -1,0 +1,95 @@
+"""The solver's denoising step: planes with errors of size 1 in, cleaner planes out."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..denoising import grouped
+from ..denoising.group_pass import Geometry, Ridge, group_pass
+from ..denoising.method import Field
+from ..denoising.pilot import THRESHOLD
+from ..denoising.recipe import Recipe
+from ..denoising.schedules import SCHEDULES
+from ..learners.union_steps import improve_union
+from ..patches import sample_patches
+
+#: For each quality: the solver's steps, the patches in a group, and the samples for each reference patch.
+EFFORT = {"fast": (18, 32, 30), "balanced": (42, 32, 25), "best": (72, 48, 16)}
+# The model is relearned, and patches are matched again, once in this many steps.
+_PERIOD = 6
+_RIDGE = Ridge(0.85)
+# The previous estimate's share of the guide.
+_MEMORY = 0.3
+# Large patches settle the structure first, and small ones the detail last.
+_FIRST_SIZE, _LAST_SIZE = 56, 24
+# A pursuit removes as much as it is told is noise, whether or not that much is there; and it rarely is.
+_PURSUIT_SHARE = 0.5
+
+
+class GroupedPrior:
+    """One group pass a step, in groups matched on a pilot whose transforms follow the estimate."""
+
+    def __init__(self, recipe: Recipe, is_complex: bool, n_jobs: int | None) -> None:
+        self.recipe, self.is_complex, self.n_jobs = recipe, is_complex, n_jobs
+        self.rng = np.random.default_rng(recipe.seed)
+        self.groups: dict[int, dict] = {}
+
+    def __call__(self, planes: NDArray, previous: NDArray, level: float, step: int) -> NDArray:
+        if step == 0:
+            self._start(planes)
+        traits = self.model.survey
+        target = traits.decorrelate(planes)
+        guide = target + _MEMORY * (traits.decorrelate(previous) - target)
+        if step % _PERIOD == 0:
+            self._relearn(target, step)
+        for first, strong, end in traits.families:
+            target[first:end] = group_pass(
+                guide[first:end],
+                target[first:end],
+                self.pilot[first:strong],
+                self.geometry,
+                _RIDGE,
+                phase=(step // _PERIOD * 3,) * (planes.ndim - 1),
+                remembered=self.groups.setdefault(first, {}),
+                n_jobs=self.n_jobs,
+            )
+        return traits.recorrelate(target)
+
+    def _start(self, planes: NDArray) -> None:
+        # The first level hides most detail, so the model is shown the data at a later one.
+        fields, patch = [Field(5 * planes)], self.recipe.patch
+        self.model = grouped.learn(
+            fields, "fast", patch=patch, spacing=None, rng=self.rng, n_jobs=self.n_jobs
+        )
+        if self.is_complex:  # A real part and its imaginary part belong together, whatever the phase.
+            whole = ((0, min(len(planes), 4), len(planes)),)
+            self.model = replace(self.model, survey=replace(self.model.survey, families=whole))
+
+    def _relearn(self, target: NDArray, step: int) -> None:
+        model, space = self.model, target.shape[1:]
+        if len(model.transforms) > 1:
+            samples = sample_patches(target[:1], model.patch, SCHEDULES["fast"].samples, self.rng)
+            samples -= samples.mean(axis=1, keepdims=True)
+            transforms, _ = improve_union(model.transforms, samples, THRESHOLD, self.n_jobs)
+            self.model = model = replace(model, transforms=transforms)
+        self.pilot = model.pilot(target, (step,) * len(space), self.n_jobs, None)
+        steps, group, cell = EFFORT[self.recipe.quality]
+        size = _FIRST_SIZE + (_LAST_SIZE - _FIRST_SIZE) * step / steps
+        size *= 1 if len(space) == 2 else max(1.5, model.survey.patch_scale)
+        candidates = SCHEDULES["balanced"].candidates
+        self.geometry = Geometry.fit(space, round(size), group, cell, candidates, model.survey.spacing)
+        self.groups.clear()
+
+
+class OperatorPrior:
+    """The papers' denoiser a step, with an operator that is learned again as the estimate improves."""
+
+    def __init__(self, recipe: Recipe, n_jobs: int | None) -> None:
+        self.recipe, self.n_jobs = recipe, n_jobs
+
+    def __call__(self, planes: NDArray, previous: NDArray, level: float, step: int) -> NDArray:
+        field = Field(planes / _PURSUIT_SHARE)
+        if step % (2 * _PERIOD) == 0:
+            self.model = self.recipe.learn([field], _PURSUIT_SHARE * level, self.n_jobs, None)
+        return _PURSUIT_SHARE * self.model.denoise(field, self.n_jobs, None)
