@@ -16,9 +16,10 @@ from .denoising.noise_options import NoiseOptions
 from .denoising.oversampling import adapted
 from .denoising.pipeline import Standardised
 from .denoising.recipe import Recipe
-from .layout import BatchAxes, ChannelAxis, Layout, result_dtype
+from .labelled import is_labelled, positional_options, relabelled
+from .layout import BatchAxes, ChannelAxis, Layout, result_dtype, with_gaps_of
 from .parallel import Progress, map_in_order, serial_blas, split_progress
-from .validation import check_callback, check_jobs, numeric_array
+from .validation import check_bytes, check_callback, check_jobs, is_dask, numeric_array
 
 # Items up to this many samples share the cores better side by side than one after another.
 _SMALL_ITEM = 300**2
@@ -38,13 +39,15 @@ def denoise(
     n_jobs: int | None = None,
     random_state: Any = 0,
     progress: Progress | None = None,
-) -> NDArray:
+    memory: int | str | None = None,
+) -> Any:
     """Remove the noise from a signal, image, volume or series, learning only from the data itself.
 
     Parameters
     ----------
     data
         Real or complex numbers in any units, with up to five spatial axes. It is never modified.
+        A Dask array gives a lazy Dask array, and an xarray DataArray keeps its labels.
     sigma
         The noise's standard deviation in the data's units, for each real component: a number, one for each
         channel, or a map. The noise is then white and Gaussian, unless `noise` is "rician".
@@ -72,6 +75,9 @@ def denoise(
         Seeds the choice of training patches.
     progress
         Called now and then with the share of the work that is done, from 0 to 1.
+    memory
+        For a Dask array, what each task may take, in bytes or as text such as "500MB". It sets the size of
+        the chunks. By default, half of the memory that the machine or worker has for each thread.
 
     Returns
     -------
@@ -99,6 +105,7 @@ def denoise(
         n_jobs=n_jobs,
         random_state=random_state,
         progress=progress,
+        memory=memory,
     )
     return denoiser.denoise(data)
 
@@ -128,6 +135,7 @@ class Denoiser:
     n_jobs: int | None = None
     random_state: Any = 0
     progress: Progress | None = None
+    memory: int | str | None = None
     model_: Model | None = field(default=None, repr=False)
 
     def fit(self, data: ArrayLike | Iterable[ArrayLike]) -> Self:
@@ -141,10 +149,16 @@ class Denoiser:
             self.model_ = adapted(recipe.learn(fields, first.sigma, self.n_jobs, self.progress), first)
         return self
 
-    def denoise(self, data: ArrayLike, **options: Any) -> NDArray:
+    def denoise(self, data: ArrayLike, **options: Any) -> Any:
         """Denoise an array. `options`, such as `sigma`, replace the stored ones for this call."""
         if options:
             return replace(self, **options).denoise(data)
+        if is_labelled(data):
+            return relabelled(data, self._positional(data).denoise(data.data))  # type: ignore[union-attr]
+        if is_dask(data):
+            from .chunked.lazy import denoise_lazily
+
+            return denoise_lazily(self, data)
         array, layout, noise, recipe = self._checked(data)
         out = np.empty(array.shape, result_dtype(array.dtype))
 
@@ -163,17 +177,22 @@ class Denoiser:
             else:
                 for item, stage in zip(items, stages, strict=True):
                     run(item, self.n_jobs, stage)
-        return _with_gaps_of(array, out)
+        return with_gaps_of(array, out)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Store the options and what was learned, for `cosparse.load`."""
         storage.save(self, path, overwrite=overwrite)
+
+    def _positional(self, data: Any) -> Self:
+        return replace(self, **positional_options(data, self.channel_axis, self.batch_axes, self.sigma))
 
     def _checked(self, data: Any) -> tuple[NDArray, Layout, NoiseOptions, Recipe]:
         array = numeric_array("data", data)
         layout = Layout.of(array.shape, self.channel_axis, self.batch_axes)
         noise = NoiseOptions.of(self.sigma, self.noise, layout, array.dtype)
         check_jobs(self.n_jobs)
+        if self.memory is not None:
+            check_bytes("memory", self.memory)
         check_callback("progress", self.progress)
         recipe = Recipe.of(
             layout, self.method, self.quality, self.spacing, self.patch_shape, self.random_state
@@ -183,11 +202,23 @@ class Denoiser:
     def _noisy_items(self, data: Any) -> Iterator[tuple[Recipe, Standardised]]:
         axes = None
         for each in [data] if _is_one_array(data) else data:
-            array, layout, noise, recipe = self._checked(each)
-            if len(layout.space) != (axes := axes or len(layout.space)):
-                raise ValueError(
-                    f"data must all have {axes} spatial axes like the first array; got shape {array.shape}"
-                )
+            for recipe, noisy in self._items_of(each):
+                if (count := noisy.field.planes.ndim - 1) != (axes := axes or count):
+                    raise ValueError(
+                        f"data must all have {axes} spatial axes like the first array;"
+                        f" got shape {np.shape(each)}"
+                    )
+                yield recipe, noisy
+
+    def _items_of(self, data: Any) -> Iterator[tuple[Recipe, Standardised]]:
+        if is_labelled(data):
+            yield from self._positional(data)._items_of(data.data)
+        elif is_dask(data):
+            from .chunked.lazy import training_excerpts
+
+            yield from training_excerpts(self, data)
+        else:
+            array, layout, noise, recipe = self._checked(data)
             for item in layout.items():
                 if standardised := noise.standardise(layout.planes(array, item), item, self.n_jobs):
                     yield recipe, standardised
@@ -213,12 +244,3 @@ def _is_one_array(data: Any) -> bool:
     if isinstance(data, list | tuple):
         return not any(getattr(item, "ndim", 0) for item in data)
     return hasattr(data, "__array__") or isinstance(data, str) or not np.iterable(data)
-
-
-def _with_gaps_of(array: NDArray, out: NDArray) -> NDArray:
-    """Put back the infinite and masked entries, which became NaN in the planes."""
-    if array.dtype.kind in "fc" or np.ma.is_masked(array):
-        np.copyto(out, np.ma.getdata(array), where=np.isnan(out))
-    if isinstance(array, np.ma.MaskedArray):
-        return np.ma.MaskedArray(out, np.ma.getmask(array), fill_value=array.fill_value, copy=True)
-    return out

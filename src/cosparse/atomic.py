@@ -28,13 +28,15 @@ def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
         if draft.is_file():
             with draft.open("rb+") as file:  # Some file systems report a full disk only now.
                 os.fsync(file.fileno())
-        if overwrite:
-            _replace(draft, path)
-        else:
-            _publish(draft, path)
+        publish(draft, path, overwrite=overwrite)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         _drafts.discard(folder)
+
+
+def publish(draft: Path, path: Path, *, overwrite: bool) -> None:
+    """Rename a file or folder to `path`. A folder that it replaces is moved beside where the draft was."""
+    (_replace if overwrite else _publish)(draft, path)
 
 
 def discard_drafts() -> None:
@@ -47,6 +49,8 @@ def discard_drafts() -> None:
 def _replace(draft: Path, path: Path) -> None:
     with contextlib.suppress(OSError):
         shutil.copymode(path, draft)  # A private file stays private.
+    if draft.is_dir() and os.path.lexists(path):
+        path.rename(draft.with_name(f"{draft.name}.replaced"))
     draft.replace(path)
 
 

@@ -88,6 +88,15 @@ class Layout:
         """The number of independent items."""
         return math.prod(self.shape[axis] for axis in self.batch_axes)
 
+    @property
+    def item_size(self) -> int:
+        """The samples in one item, with all its channels."""
+        return math.prod(self.shape) // self.item_count
+
+    def of_part(self, shape: tuple[int, ...]) -> "Layout":
+        """The same roles, for a part of the array."""
+        return Layout(shape, self.channel_axis, self.batch_axes)
+
     def items(self) -> Iterator[tuple[int, ...]]:
         """The index of each item along the batch axes."""
         return np.ndindex(*(self.shape[axis] for axis in self.batch_axes))
@@ -112,6 +121,15 @@ class Layout:
     def put(self, out: NDArray, planes: NDArray, item: tuple[int, ...] = ()) -> None:
         """Write planes to one item of `out`."""
         self.view(out, item)[...] = join_complex(planes) if out.dtype.kind == "c" else planes
+
+
+def with_gaps_of(array: NDArray, out: NDArray) -> NDArray:
+    """Put back the infinite and masked entries, which became NaN in the planes."""
+    if array.dtype.kind in "fc" or np.ma.is_masked(array):
+        np.copyto(out, np.ma.getdata(array), where=np.isnan(out))
+    if isinstance(array, np.ma.MaskedArray):
+        return np.ma.MaskedArray(out, np.ma.getmask(array), fill_value=array.fill_value, copy=True)
+    return out
 
 
 def split_complex(channels: NDArray) -> NDArray:

@@ -1,6 +1,8 @@
 """Checks on arguments. Each error names the argument and what it accepts."""
 
 import math
+import re
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -92,3 +94,19 @@ def unit_rows(operator: ArrayLike, name: str = "operator") -> NDArray:
         raise ValueError(f"{name} must have no row of zeros; row {np.argmin(peaks)} is one")
     matrix = matrix / peaks
     return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
+
+
+def check_bytes(name: str, value: Any) -> int:
+    """Accept a positive number of bytes, or text such as "500MB" or "2 GiB"."""
+    number, unit = value, 1
+    if isinstance(value, str) and (match := re.fullmatch(r"(\d*\.?\d+) *(?:([kmgt])(i?))?b?", value.lower())):
+        number = float(match[1])
+        unit = (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
+    if not isinstance(number, Real) or not 1 <= float(number) * unit < math.inf:
+        raise ValueError(f"{name} must be a number of bytes, or a size such as '2GB'; got {value!r}")
+    return int(float(number) * unit)
+
+
+def is_dask(value: object) -> bool:
+    """Whether `value` is a Dask array. Dask is not imported to find out."""
+    return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))

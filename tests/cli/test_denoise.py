@@ -68,9 +68,9 @@ def test_json_and_report(cli, pictures):
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ("", (2, (), (0.5, 2, 0.5, 0.5, 0.5))),
-        ("--axes NZCYX", (2, (0,), (0.5, 2, 0.5, 0.5, 0.5))),
-        ("--batch-axes 1 2 --channel-axis 0", (0, (1, 2), (0.5,) * 5)),
+        ("", (2, (), None)),
+        ("--axes NZCYX", (2, (0,), (1, 2, 1, 0.5, 0.5))),
+        ("--batch-axes 1 2 --channel-axis 0", (0, (1, 2), (1, 1, 1, 0.5, 0.5))),
         ("--spacing 1 9 1 3 3", (2, (), (1, 9, 1, 3, 3))),
     ],
 )

@@ -14,15 +14,19 @@ from ..validation import check_integer
 from .options import Reading
 
 
-def open_images(sources: Sequence[Path], reading: Reading) -> formats.Document:
-    """Read a header, apply the user's word on its axes, and refuse what cannot be processed."""
+def open_images(sources: Sequence[Path], reading: Reading, *, whole: bool = True) -> formats.Document:
+    """Read a header, apply the user's word on its axes, and refuse what cannot be processed.
+
+    Images that will be read `whole` must fit in memory.
+    """
     options = formats.CsvOptions(reading.columns or (), reading.delimiter, reading.decimal)
     document = formats.open_document(sources, options)
     measured = [image for image in document.images if image.size and not image.copied]
     if not measured:
         reason = next((image.copied for image in document.images if image.copied), "")
         raise ValueError(f"it is {reason}, which has no noise to remove" if reason else "it holds no samples")
-    formats.check_memory(document.images)
+    if whole:
+        formats.check_memory(document.images)
     # In a file of unlike images, the options are for those that have as many axes as they name.
     named = len(reading.axes or reading.spacing or ())
     ranks = {len(image.shape) for image in measured}
@@ -74,11 +78,12 @@ class Data:
 
 
 def _spacing(image: Image) -> tuple[float, ...] | None:
-    """None unless the file gives every step in space. Other axes get the finest of them."""
-    steps = [image.spacing.get(axis) for axis in image.axes if axis in "XYZ"]
-    if not steps or None in steps:
-        return None
-    return tuple(image.spacing.get(axis, min(filter(None, steps))) for axis in image.axes)
+    """None unless the file gives a step in space for every axis that patches extend along."""
+    steps = [
+        1.0 if axis in "CSN" or length == 1 else image.spacing.get(axis) if axis in "XYZ" else None
+        for axis, length in zip(image.axes, image.shape, strict=True)
+    ]
+    return None if None in steps else tuple(filter(None, steps))
 
 
 def _colour_index(image: Image) -> tuple[Any, ...]:

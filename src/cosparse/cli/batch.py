@@ -39,8 +39,13 @@ def run_jobs(
     task: Callable[[Turn], list[Record]],
     reading: Reading,
     n_jobs: int | None,
+    *,
+    whole: bool = True,
 ) -> list[Record]:
-    """Give each job to `task`, which returns a record for each image. Failures are said as they happen."""
+    """Give each job to `task`, which returns a record for each image. Failures are said as they happen.
+
+    A task that does not read every file `whole` checks for itself what fits in memory.
+    """
     workers = worker_count(n_jobs)
     records: dict[Job, Record] = {}
 
@@ -48,7 +53,7 @@ def run_jobs(
         start = time.perf_counter()
         with terminal.about(job):
             try:
-                document = open_images(job.sources, reading)
+                document = open_images(job.sources, reading, whole=whole)
                 if not is_alone and sum(image.size for image in document.images) > _SMALL:
                     return
                 turn = Turn(job, document, n_jobs if is_alone else 1, lambda done: advance(job, done))

@@ -2,7 +2,7 @@
 
 import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,8 @@ def denoise(
     patch_shape: Integers = None,
     model: Path | None = None,
     report: Path | None = None,
+    memory: str | None = None,
+    scheduler: str | None = None,
     n_jobs: int | None = None,
     random_state: int | None = None,
     writing: Writing,
@@ -44,7 +46,7 @@ def denoise(
     Parameters
     ----------
     inputs
-        PNG, JPEG, TIFF, NIfTI, MRC, FITS, DICOM, WAV, NPY or CSV files, or folders of them.
+        PNG, JPEG, TIFF, NIfTI, MRC, FITS, DICOM, WAV, NPY, CSV or Zarr files, or folders of them.
     sigma
         The noise's standard deviation, in the data's physical units. By default it is estimated.
     noise
@@ -59,44 +61,64 @@ def denoise(
         A file from `cosparse learn`, to use instead of learning from each input.
     report
         Also save a figure of diagnostics: a .png, .pdf or .svg file, or a folder for several inputs.
+    memory
+        The most memory to take, such as 4GB. Larger files are streamed. By default, 90% of what is free.
+    scheduler
+        The address of a Dask scheduler, whose workers then write a Zarr output.
     n_jobs
         The number of threads. By default, every core.
     random_state
         The seed. By default, 0.
     """
+    from ..validation import check_bytes
     from .plan import plan_jobs
     from .rewriting import rewrite_files
+    from .routing import Router
 
+    limit = None if memory is None else check_bytes("--memory", memory)
     options: dict[str, Any] = {"sigma": sigma, "noise": noise, "method": method, "quality": quality}
     options |= {"patch_shape": sides(patch_shape), "random_state": random_state}
     jobs = plan_jobs(inputs, writing, [report] if report else [])
     reports = _plan_reports(jobs, report) if report else {}
     denoiser = _denoiser({name: value for name, value in options.items() if value is not None}, model)
 
-    def operation(data: "Data", turn: "Turn", record: "Record") -> Any:
-        figure = reports and _report_path(reports[turn.job], turn, record)
+    def watch(turn: "Turn", record: "Record") -> Callable[["Data", Any], None] | None:
+        """What --json and --report want to do with an image and its result."""
+        figure = _report_path(reports[turn.job], turn, record) if reports else None
         if figure:
             figures.check_figure(figure, writing.overwrite or writing.skip_existing)
+
+        def review(data: "Data", clean: Any) -> None:
+            if writing.json:
+                record["sigma"] = _sigma(denoiser, data)
+            if figure and not (writing.skip_existing and figure.exists()):
+                from ..plots.noise import plot_diagnostics
+
+                draw = functools.partial(
+                    plot_diagnostics, data.values, clean, noise=denoiser.noise, **data.layout
+                )
+                figures.save_figure(draw, figure, writing.overwrite)
+                record["report"] = str(figure)
+
+        return review if figure or writing.json else None
+
+    def operation(data: "Data", turn: "Turn", record: "Record") -> Any:
+        review = watch(turn, record)
         clean = denoiser.denoise(
             data.values, **data.layout, spacing=data.spacing, n_jobs=turn.n_jobs, progress=turn.progress
         )
-        if writing.json:
-            record["sigma"] = _sigma(denoiser, data)
-        if figure and not (writing.skip_existing and figure.exists()):
-            from ..plots.noise import plot_diagnostics
-
-            draw = functools.partial(
-                plot_diagnostics, data.values, clean, noise=denoiser.noise, **data.layout
-            )
-            figures.save_figure(draw, figure, writing.overwrite)
-            record["report"] = str(figure)
+        if review:
+            review(data, clean)
         return clean
 
     if model:
         options["model"] = f"sha256:{hashlib.sha256(model.read_bytes()).hexdigest()[:12]}"
     else:
         options |= {"method": denoiser.method, "quality": denoiser.quality}
-    return rewrite_files("denoise", as_flags(options), jobs, operation, reading, writing, n_jobs)
+    router = Router(denoiser, watch, reading, limit, scheduler, writing.overwrite)
+    return rewrite_files(
+        "denoise", as_flags(options), jobs, operation, reading, writing, n_jobs, router=router
+    )
 
 
 def _denoiser(options: dict[str, Any], model: Path | None) -> Any:

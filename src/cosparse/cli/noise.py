@@ -1,5 +1,7 @@
 """`cosparse noise`."""
 
+import tempfile
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cosparse
@@ -8,6 +10,7 @@ from . import terminal
 from .options import Inputs, Noise, Reading
 
 if TYPE_CHECKING:
+    from ..formats import Image
     from .batch import Record, Turn
 
 
@@ -37,7 +40,7 @@ def noise(
     n_jobs
         The number of files measured at once. By default, one for each core.
     """
-    from .arrays import Data, facts
+    from .arrays import facts
     from .batch import conclude, run_jobs
     from .plan import find_jobs
 
@@ -45,14 +48,29 @@ def noise(
         records = []
         for image in turn.document.images:
             if not image.copied:
-                data = Data.of(image, image.read(), reading)
-                model = cosparse.estimate_noise(data.values, noise=noise, **data.layout)
+                model = _estimate(image, reading, noise)
                 records.append(facts(image) | {"sigma": model.sigma, "noise": str(model)})
         return records
 
     jobs = find_jobs(inputs)
-    records = run_jobs("noise", jobs, measure, reading, n_jobs)
+    records = run_jobs("noise", jobs, measure, reading, n_jobs, whole=False)
     for job, record in zip(jobs, records, strict=True):
         for item in [] if json else record.get("images", []):
             terminal.result(f"{job}{' (' + item['name'] + ')' if item['name'] else ''}: {item['noise']}")
     return conclude(records, json)
+
+
+def _estimate(image: "Image", reading: Reading, noise: Noise) -> "cosparse.NoiseModel":
+    from ..formats import check_memory
+    from ..noise.estimation import estimate_from_excerpts
+    from .arrays import Data
+    from .parts import Parts
+    from .routing import exceeds
+
+    if image.sliceable and exceeds([image], None):
+        with tempfile.TemporaryDirectory() as folder:
+            parts = Parts.of(image, reading, Path(folder, "unpacked"))
+            return estimate_from_excerpts(parts.read, parts, noise, **parts.corner.layout)
+    check_memory([image])
+    data = Data.of(image, image.read(), reading)
+    return cosparse.estimate_noise(data.values, noise=noise, **data.layout)

@@ -36,7 +36,7 @@ def find_jobs(inputs: Sequence[Path], ignored: Iterable[Path] = ()) -> list[Job]
     excluded = {path.resolve() for path in ignored}
     names: dict[Path, Path] = {}
     for path in inputs:
-        if path.is_dir():
+        if _is_folder(path):
             prefix = Path(path.resolve().name if len(inputs) > 1 else "")
             names |= {file: prefix / file.relative_to(path) for file in _walk(path, excluded)}
         else:
@@ -44,6 +44,17 @@ def find_jobs(inputs: Sequence[Path], ignored: Iterable[Path] = ()) -> list[Job]
     if not names:
         raise ValueError(f"no file of a known format is in {', '.join(map(str, inputs))}")
     return [Job(group, tuple(names[path] for path in group)) for group in formats.group_files(names)]
+
+
+def _is_folder(path: Path) -> bool:
+    """A Zarr store counts as a file."""
+    if path.name.endswith(formats.UNFINISHED):
+        raise ValueError(f"{path} is an unfinished job; repeat its command to finish it")
+    return path.is_dir() and not formats.is_store(path) and not _names_store(path)
+
+
+def _names_store(path: Path) -> bool:
+    return formats.suffix_of(path).endswith(".zarr")
 
 
 def _walk(folder: Path, excluded: set[Path]) -> list[Path]:
@@ -56,8 +67,12 @@ def _walk(folder: Path, excluded: set[Path]) -> list[Path]:
         folders[:] = sorted(
             name
             for name in folders
-            if not name.startswith(".") and Path(root, name).resolve() not in excluded
+            if not name.startswith(".")
+            and not name.endswith(formats.UNFINISHED)
+            and Path(root, name).resolve() not in excluded
         )
+        found += (stores := [Path(root, name) for name in folders if formats.is_store(Path(root, name))])
+        folders[:] = [name for name in folders if Path(root, name) not in stores]
         others += [Path(root, name) for name in folders if Path(root, name).is_symlink()]
         for path in (Path(root, name) for name in sorted(files) if not name.startswith(".")):
             (found if formats.is_readable(path) else others).append(path)
@@ -77,9 +92,10 @@ def plan_jobs(inputs: Sequence[Path], writing: Writing, ignored: Iterable[Path] 
         raise ValueError(f"--format must be one of {' '.join(formats.SUFFIXES)}; got {writing.format!r}")
     output = Path(writing.output)
     jobs = find_jobs(inputs, [output, *ignored])
-    is_one_file = len(inputs) == 1 and not inputs[0].is_dir()
+    is_one_file = len(inputs) == 1 and not _is_folder(inputs[0])
     names_file = formats.suffix_of(output) or (is_one_file and output.suffix) or output.is_file()
-    if output.is_dir() or writing.output.endswith(("/", os.sep)) or not names_file:
+    is_store = _names_store(output) or formats.is_store(output)
+    if not is_store and (output.is_dir() or writing.output.endswith(("/", os.sep)) or not names_file):
         jobs = [Job(job.sources, job.names, tuple(output / n for n in _names(job, suffix))) for job in jobs]
     else:
         kind = formats.format_of(output)
@@ -114,12 +130,15 @@ def check_targets(targets: Sequence[tuple[Job, Path]]) -> None:
             raise ValueError(f"the results of {other} and {job} would both be written to {target}")
         if readers.get(key(target), job) is not job:
             raise ValueError(f"the result of {job} would replace another input, {target}")
+        for source in job.sources:
+            if source.resolve() in target.resolve().parents or target.resolve() in source.resolve().parents:
+                raise ValueError(f"{source} and its result {target} must not lie one inside the other")
         writers[key(target)] = job
 
 
 def check_free(path: Path, overwrite: bool, advice: str = "--overwrite") -> None:
     """Refuse, before any work is done, an output that may not be written."""
-    if path.is_dir():
+    if path.is_dir() and not formats.is_store(path):
         raise ValueError(f"{path} is a folder")
     if not overwrite and os.path.lexists(path):
         raise ValueError(f"{path} exists; give {advice}")

@@ -20,6 +20,8 @@ from .plan import Job, check_free
 
 #: Returns new values for the data, masked where they are still missing. It may add to the image's record.
 Operation = Callable[[Data, Turn, Record], NDArray]
+#: Given the images to write and the note, does a job block by block, or returns None if it fits in memory.
+Router = Callable[[Turn, Sequence[Image], str], list[Record] | None]
 
 
 def rewrite_files(
@@ -32,6 +34,7 @@ def rewrite_files(
     n_jobs: int | None,
     *,
     header: Callable[[Image], Image] | None = None,
+    router: Router | None = None,
 ) -> int:
     """Apply `operation` to each image of each job, write the results, and return the exit status.
 
@@ -46,6 +49,11 @@ def rewrite_files(
         results = copy.copy(turn.document)
         results.images = [header(image) if header else image for image in results.images]
         stores = formats.prepare(results, turn.job.targets[0], writing.dtype)
+        records = (router and router(turn, stores, note)) or in_memory(turn, stores, targets)
+        terminal.chat(f"{turn.job} → {turn.job.targets[0]}{_details(records)}")
+        return records
+
+    def in_memory(turn: Turn, stores: Sequence[Image], targets: Sequence[Path | None]) -> list[Record]:
         stages = split_progress(turn.progress, [image.size for image in stores])
         images, records = [], []
         for source, store, progress in zip(turn.document.images, stores, stages, strict=True):
@@ -55,12 +63,13 @@ def rewrite_files(
         for target in turn.job.targets:
             target.parent.mkdir(parents=True, exist_ok=True)
         formats.write(turn.document, images, targets, note, overwrite=writing.overwrite)
-        terminal.chat(f"{turn.job} → {turn.job.targets[0]}{_details(records)}")
         return records
 
     skipped = {job for job in jobs if writing.skip_existing and all(map(Path.exists, job.targets))}
     pending = [job for job in jobs if job not in skipped]
-    done = dict(zip(pending, run_jobs(command, pending, task, reading, n_jobs), strict=True))
+    done = dict(
+        zip(pending, run_jobs(command, pending, task, reading, n_jobs, whole=not router), strict=True)
+    )
     return conclude([done.get(job) or record(job, "skipped") for job in jobs], writing.json)
 
 

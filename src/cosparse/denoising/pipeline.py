@@ -27,8 +27,8 @@ class Standardised:
 
     Attributes
     ----------
-    sigma
-        The noise's standard deviation in the data's units.
+    model
+        The noise that the planes were taken to have.
     scaled, missing
         The channels with noise of variance 1, and where they were filled in.
     components
@@ -38,7 +38,7 @@ class Standardised:
     """
 
     field: Field
-    sigma: float
+    model: NoiseModel
     scalings: dict[int, Scaling]
     scaled: NDArray
     missing: NDArray | None
@@ -46,6 +46,11 @@ class Standardised:
     components: NDArray
     whitenings: list[Whitening]
     places: list[NDArray] | None = None
+
+    @property
+    def sigma(self) -> float:
+        """The noise's standard deviation in the data's units."""
+        return self.model.sigma
 
     def restore(self, estimate: NDArray, planes: NDArray) -> None:
         """Write an estimate of the field over the planes that it came from, except where it was filled in."""
@@ -111,7 +116,7 @@ def standardise(
     if missing is not None and mixing is not None:
         gaps = np.broadcast_to(missing.all(axis=0), values.shape)
     return Standardised(
-        Field(values, gaps, origin), model.sigma, scalings, scaled, missing, mixing, components, whitenings
+        Field(values, gaps, origin), model, scalings, scaled, missing, mixing, components, whitenings
     )
 
 

@@ -3,12 +3,22 @@
 from .document import Document
 from .image import Image
 from .memory import check_memory
-from .registry import SUFFIXES, format_of, group_files, is_readable, open_document, suffix_of
+from .registry import (
+    SUFFIXES,
+    UNFINISHED,
+    format_of,
+    group_files,
+    is_readable,
+    is_store,
+    open_document,
+    suffix_of,
+)
 from .table import CsvOptions
-from .writing import prepare, write
+from .writing import prepare, target_format, write
 
 __all__ = [
     "SUFFIXES",
+    "UNFINISHED",
     "CsvOptions",
     "Document",
     "Image",
@@ -16,8 +26,10 @@ __all__ = [
     "format_of",
     "group_files",
     "is_readable",
+    "is_store",
     "open_document",
     "prepare",
     "suffix_of",
+    "target_format",
     "write",
 ]

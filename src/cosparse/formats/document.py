@@ -20,6 +20,9 @@ class Document:
     dtypes: ClassVar[tuple[str, ...] | None] = None
     #: Whether a file can hold several images.
     holds_many: ClassVar[bool] = False
+    #: Whether it can be written from images that decode to a `RawArray`, and whether it is a folder.
+    streams: ClassVar[bool] = False
+    is_folder: ClassVar[bool] = False
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -42,6 +45,15 @@ class Document:
     def create(cls, path: Path, images: Sequence[Image], note: str) -> None:
         """Write a new file from the images of another format."""
         raise NotImplementedError
+
+    def order(self, image: Image) -> Sequence[int]:
+        """The image's axes, from the one that varies slowest in what `rewrite` writes."""
+        return range(len(image.shape))
+
+    @classmethod
+    def new_order(cls, image: Image) -> Sequence[int]:
+        """The same for `create`."""
+        return range(len(image.shape))
 
     def parts(self, images: Sequence[Image]) -> Iterator[tuple["Document", Sequence[Image]]]:
         """Each file that this document is made of, with its share of `images`."""

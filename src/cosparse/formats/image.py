@@ -1,17 +1,22 @@
 """One array in a file: what its header says, and the way between stored and physical values."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..layout import result_dtype
+from ..layout import Layout, result_dtype
 
 #: Space, time, channels, colour samples, independent items, and a sequence that the file does not name.
 AXES = "XYZTCSNQ"
+#: The size of each unit of length.
+MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+MICROMETRES |= {"angstrom": 1e-4, "um": 1.0, "micron": 1.0}
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,9 @@ class Image:
         The colour model, where it is neither grey nor RGB.
     icc, exif
         The colour profile and EXIF block, which say how a photograph is shown in any format.
+    sliceable
+        Returns the stored values as an array of which regions can be read alone. It is given a path to which
+        it may unpack them. None if the format can only be decoded whole.
     """
 
     shape: tuple[int, ...]
@@ -65,6 +73,7 @@ class Image:
     colour: str = ""
     icc: bytes | None = None
     exif: bytes | None = None
+    sliceable: Callable[[Path], Any] | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(int(length) for length in self.shape))
@@ -100,6 +109,20 @@ class Image:
             return np.ma.MaskedArray(values, missing)
         return values
 
+    def storing(self, stored: Any) -> "Image":
+        """This image with other stored values. Unlike one that reads a file, it can be pickled."""
+        return replace(self, decode=functools.partial(_same, stored), sliceable=None)
+
+    def part(self, stored: Any, region: tuple[slice, ...]) -> "Image":
+        """A region of this image, whose stored values are sliced from `stored` when it is read."""
+        shape = tuple(part.stop - part.start for part in region)
+        slope, offset = (
+            np.broadcast_to(term, self.shape)[region] if np.ndim(term) else term for term in self.scale
+        )
+        return replace(
+            self, shape=shape, scale=(slope, offset), decode=lambda: stored[region], sliceable=None
+        )
+
     def _physical_dtype(self) -> np.dtype:
         """Single precision, unless the offset is so large that it would not resolve one stored step."""
         is_far = np.any(np.abs(self.scale[1]) > 2**17 * np.abs(self.scale[0]))
@@ -124,10 +147,10 @@ class Image:
             stored = numbers.astype(self.dtype, copy=np.ma.is_masked(values))
         if np.ma.is_masked(values):
             stored[np.ma.getmaskarray(values)] = np.nan if self.nodata is None else self.nodata
-        return replace(self, decode=lambda: stored)
+        return self.storing(stored)
 
-    def check_holds(self, values: NDArray) -> None:
-        """Refuse physical values that a change to this image's dtype would ruin."""
+    def check_holds(self, values: NDArray, is_part: bool = False) -> None:
+        """Refuse physical values that a change to this image's dtype would ruin. A part may be flat."""
         numbers, present = self._unscaled(values), ~np.ma.getmaskarray(values)
         finite = np.isfinite(numbers)
         if self.dtype.kind in "iu" and not (finite.all() and (self.nodata is not None or present.all())):
@@ -135,7 +158,7 @@ class Image:
         if self.dtype.kind == "c" or not (numbers := numbers[finite & present]).size:
             return
         low, high = float(numbers.min()), float(numbers.max())
-        is_coarse = self.dtype.kind in "iu" and high - low < 4 and np.any(numbers % 1)
+        is_coarse = self.dtype.kind in "iu" and not is_part and high - low < 4 and np.any(numbers % 1)
         if is_coarse or low < self.range[0] - 1 or high > self.range[1] + 1:
             raise ValueError(
                 f"{self.dtype} cannot hold its values, which run from {low:g} to {high:g} and are not"
@@ -146,10 +169,24 @@ class Image:
         numbers = np.ma.filled(values, 0)
         return (numbers - np.float64(self.scale[1])) / self.scale[0] if self.is_scaled else numbers
 
-    def arranged(self, order: str) -> NDArray:
-        """The stored values with their axes in the given order. Axes of no stated kind count as Z."""
+    def arranged(self, order: str) -> Any:
+        """The stored values with their axes in the given order."""
+        return self.decode().transpose(self.axis_order(order))
+
+    def axis_order(self, order: str) -> list[int]:
+        """The axes, sorted by the place of their letters in `order`. Axes of no stated kind count as Z."""
         ranks = [order.index(axis if axis in order else "Z") for axis in self.axes]
-        return np.transpose(self.decode(), np.argsort(ranks, kind="stable"))
+        return np.argsort(ranks, kind="stable").tolist()
+
+
+def _same(stored: Any) -> Any:
+    return stored
+
+
+def guessed_axes(shape: tuple[int, ...]) -> str:
+    """`plain_axes`, but a last axis that `denoise` would take for colour is that."""
+    is_colour = len(shape) >= 3 and Layout.of(shape[-3:]).channel_axis is not None
+    return plain_axes(len(shape) - 1) + "S" if is_colour else plain_axes(len(shape))
 
 
 def plain_axes(ndim: int) -> str:

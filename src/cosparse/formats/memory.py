@@ -13,21 +13,27 @@ from .image import Image
 _WORKING_COPIES = 5
 
 
-def check_memory(images: Sequence[Image]) -> None:
-    """Refuse images that could not be decoded, processed and written."""
+def check_memory(images: Sequence[Image], limit: int | None = None) -> None:
+    """Refuse images that could not be decoded, processed and written, within `limit` bytes if given."""
     stored = sum(image.size * image.dtype.itemsize for image in images)
     largest = max(images, key=lambda image: image.size)
     working = _WORKING_COPIES * largest.size * result_dtype(largest.dtype).itemsize
     shape = " × ".join(map(str, largest.shape))
-    require_memory(2 * stored + working, f"its header declares {shape} samples of {largest.dtype}")
+    require_memory(2 * stored + working, f"its header declares {shape} samples of {largest.dtype}", limit)
 
 
-def require_memory(needed: int, cause: str) -> None:
+def require_memory(needed: int, cause: str, limit: int | None = None) -> None:
     """Refuse a job that needs more bytes than this process may still take."""
-    if needed > (available := max(0, min(_headrooms()))):
+    if needed > (available := min(free_memory(), limit or needed)):
         raise ValueError(
-            f"{cause}, which need about {needed / 1e9:,.1f} GB of memory; {available / 1e9:,.1f} GB is free"
+            f"{cause}, which need about {needed / 1e9:,.1f} GB of memory; {available / 1e9:,.1f} GB is"
+            f" {'allowed' if available == limit else 'free'}"
         )
+
+
+def free_memory() -> int:
+    """The bytes that this process may still take."""
+    return max(0, min(_headrooms()))
 
 
 def _headrooms() -> Iterator[int]:

@@ -1,5 +1,7 @@
 """MRC and CCP4 maps, through mrcfile."""
 
+import bz2
+import gzip
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,19 +9,22 @@ from typing import Any
 
 import mrcfile
 import numpy as np
+from mrcfile.bzip2mrcfile import Bzip2MrcFile
+from mrcfile.gzipmrcfile import GzipMrcFile
 from numpy.typing import NDArray
 
 from .document import Document
-from .image import Image
+from .image import MICROMETRES, Image
+from .raw import RawArray, slabs
 
 #: Particles and tilts are separate exposures, whatever the header says.
 _STACKS = (".mrcs", ".st", ".ali")
-_FROM_DATA = ("mode", "dmin", "dmax", "dmean", "rms", "machst", "map", "nsymbt")
 _IMOD_STAMP = 1146047817
 
 
 class Mrc(Document):
     title = "MRC"
+    streams = True
     dtypes = ("int8", "int16", "uint16", "float16", "float32", "complex64")
 
     def __init__(self, path: Path) -> None:
@@ -27,6 +32,7 @@ class Mrc(Document):
         # Microscopes commonly leave out the format's stamps, which only the permissive mode accepts.
         with mrcfile.open(path, header_only=True, permissive=True) as file:
             self.header, self.extended_header = file.header.copy(), file.extended_header
+            self.opener: Any = {GzipMrcFile: gzip.open, Bzip2MrcFile: bz2.open}.get(type(file))
         header = self.header
         shape = mrcfile.utils.data_shape_from_header(header)
         self.dtype = mrcfile.utils.data_dtype_from_header(header)
@@ -44,6 +50,7 @@ class Mrc(Document):
             self._decode,
             spacing={axis: steps[at] for axis, at in zip("XYZ", order, strict=True) if 0 <= at < 3},
             unit="angstrom",
+            sliceable=self._sliceable,
         )
         self.images = [image]
 
@@ -53,25 +60,19 @@ class Mrc(Document):
                 raise ValueError("the file is cut short: it holds less data than its header declares")
             return file.data.view(np.uint8) if self.images[0].dtype == np.uint8 else file.data
 
+    def _sliceable(self, scratch: Path) -> RawArray:
+        (image,), start = self.images, self.header.nbytes + int(self.header.nsymbt)
+        array = RawArray.at(self.path, start, image.shape, image.dtype.newbyteorder(self.dtype.byteorder))
+        return array.unpacked(scratch, self.opener) if self.opener else array.checked()
+
     def adapt(self, image: Image) -> Image:
         if image.dtype == np.int8:
             raise ValueError("programs disagree on the sign of bytes in MRC; use --dtype int16")
         return image
 
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
-        stored = images[0].decode()
-        with _new(path) as file:
-            signed = stored.view(np.int8) if stored.dtype == np.uint8 else stored
-            file.set_data(signed.astype(signed.dtype.newbyteorder(self.header.mode.dtype.byteorder)))
-            if self.extended_header is not None and self.extended_header.size:
-                file.set_extended_header(self.extended_header)
-            for field in self.header.dtype.names:
-                if field not in _FROM_DATA:
-                    file.header[field] = self.header[field]
-            if stored.dtype == np.uint8:
-                file.header.dmin, file.header.dmax = stored.min(), stored.max()
-                file.header.dmean, file.header.rms = stored.mean(), stored.std()
-            _label(file.header, note)
+        extended = b"" if self.extended_header is None else self.extended_header.tobytes()
+        _save(path, self.header.copy(), extended, images[0].decode(), note)
 
     @classmethod
     def check_foreign(cls, image: Image) -> None:
@@ -81,17 +82,46 @@ class Mrc(Document):
     @classmethod
     def create(cls, path: Path, images: Sequence[Image], note: str) -> None:
         (image,) = images
-        with _new(path) as file:
-            file.set_data(np.ascontiguousarray(image.arranged("TCZYX")))
-            if len(image.shape) == 3 and (set(image.axes) & set("NTC") or path.suffix.lower() in _STACKS):
-                file.set_image_stack()
-            angstroms = {"angstrom": 1, "nm": 10, "um": 1e4, "micron": 1e4, "mm": 1e7}.get(image.unit, 0)
+        stored = image.arranged("TCZYX")
+        # mrcfile makes the header, from one sample, since it would want them all at once.
+        with mrcfile.new(path, np.zeros((1,) * stored.ndim, np.float32)) as file:
+            header = file.header
+            header.nz, header.ny, header.nx = header.mz, header.my, header.mx = (1, *stored.shape)[-3:]
+            if set(image.axes) & set("NTC") or path.suffix.lower() in _STACKS:
+                header.ispg, header.mz = 0, 1
+            angstroms = 1e4 * MICROMETRES.get(image.unit, 0)
             file.voxel_size = tuple(angstroms * image.spacing.get(axis, 0) for axis in "XYZ")
-            _label(file.header, note)
+        _save(path, header.copy(), b"", stored, note)
+
+    @classmethod
+    def new_order(cls, image: Image) -> Sequence[int]:
+        return image.axis_order("TCZYX")
 
 
-def _new(path: Path) -> Any:
-    return mrcfile.new(path, compression="gzip" if path.suffix.lower() == ".gz" else None)
+def _save(path: Path, header: Any, extended: bytes, stored: Any, note: str) -> None:
+    byte_order = header.mode.dtype.byteorder
+    header.mode = mrcfile.utils.mode_from_dtype(
+        np.dtype(np.int8) if stored.dtype == np.uint8 else stored.dtype
+    )
+    header.map, header.nsymbt = mrcfile.constants.MAP_ID, len(extended)
+    header.machst = mrcfile.utils.machine_stamp_from_byte_order(byte_order)
+    header.dmin, header.dmax, header.dmean, header.rms = _statistics(stored)
+    _label(header, note)
+    with gzip.open(path, "wb") if path.suffix.lower() == ".gz" else path.open("wb") as file:
+        file.write(header.tobytes() + extended)
+        for slab in slabs(stored, stored.dtype.newbyteorder(byte_order)):
+            file.write(slab.tobytes())
+
+
+def _statistics(stored: Any) -> tuple[float, ...]:
+    """The least, greatest and mean value, which complex data has marked as unknown, and the deviation."""
+    with np.errstate(invalid="ignore"):
+        wide = np.result_type(stored.dtype, np.float64)
+        rows = [(s.size, s.min(), s.max(), s.mean(dtype=wide), s.var(dtype=wide)) for s in slabs(stored)]
+        sizes, lows, highs, means, variances = map(np.array, zip(*rows, strict=True))
+        mean = np.average(means, weights=sizes)
+        deviation = np.sqrt(np.average(variances.real + np.abs(means - mean) ** 2, weights=sizes))
+    return (0, -1, -2, deviation) if wide.kind == "c" else (lows.min(), highs.max(), mean, deviation)
 
 
 def _label(header: Any, note: str) -> None:

@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any, cast
 
 import nibabel
+import numpy as np
+from nibabel.openers import ImageOpener
 from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from .document import Document
 from .image import Image
+from .raw import RawArray, slabs
 
 _LABEL_INTENTS = (1002, 1003)
 _UNITS = {1: "m", 2: "mm", 3: "um"}
@@ -20,6 +23,7 @@ nibabel.imageglobals.logger.handlers.clear()  # It would print each remark a sec
 
 class Nifti(Document):
     title = "NIfTI"
+    streams = True
     dtypes = (*_INTEGERS, "float32", "float64", "complex64", "complex128")
 
     def __init__(self, path: Path) -> None:
@@ -42,6 +46,7 @@ class Nifti(Document):
             alpha=(3,) if axes[-1] == "S" and shape[-1] == 4 else (),
             scale=(float(self.volume.dataobj.slope), float(self.volume.dataobj.inter)),
             copied="a map of labels" if header["intent_code"] in _LABEL_INTENTS else "",
+            sliceable=self._sliceable,
         )
         self.images = [image]
 
@@ -49,19 +54,28 @@ class Nifti(Document):
         stored = self.volume.dataobj.get_unscaled()
         return recfunctions.structured_to_unstructured(stored) if stored.dtype.names else stored
 
+    def _sliceable(self, scratch: Path) -> RawArray:
+        (image,), proxy = self.images, self.volume.dataobj
+        dtype = proxy.dtype[0] if proxy.dtype.names else proxy.dtype
+        array = RawArray.at(self.path, proxy.offset, image.shape, dtype, self.order(image))
+        return array.unpacked(scratch, ImageOpener) if self.path.suffix.lower() == ".gz" else array.checked()
+
+    def order(self, image: Image) -> Sequence[int]:
+        count = len(self.volume.shape)
+        return [*reversed(range(count)), *range(count, len(image.shape))]
+
     def adapt(self, image: Image) -> Image:
         if self.volume.get_data_dtype().names:
             raise ValueError("NIfTI holds colour only as uint8")
         return image
 
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
-        header, stored = self.volume.header.copy(), images[0].decode()
-        if header.get_data_dtype().names:
-            stored = recfunctions.unstructured_to_structured(stored, header.get_data_dtype())
-        header.set_data_dtype(stored.dtype)
-        volume = type(self.volume)(stored, None, header)  # Without an affine, both forms stay as they are.
-        volume.header.set_slope_inter(*images[0].scale)
-        _save(volume, path, note)
+        (image,), header = images, self.volume.header.copy()
+        if not header.get_data_dtype().names:
+            header.set_data_dtype(image.dtype)
+        stand_in = np.broadcast_to(np.zeros((), header.get_data_dtype()), self.volume.shape)
+        volume = type(self.volume)(stand_in, None, header)  # Without an affine, both forms stay as they are.
+        _save(volume, image, self.order(image), path, note)
 
     @classmethod
     def check_foreign(cls, image: Image) -> None:
@@ -71,7 +85,7 @@ class Nifti(Document):
     @classmethod
     def create(cls, path: Path, images: Sequence[Image], note: str) -> None:
         (image,) = images
-        stored = image.arranged("XYZT")
+        stored = np.broadcast_to(np.zeros((), image.dtype), image.shape).transpose(image.axis_order("XYZT"))
         if "T" in image.axes and stored.ndim == 3:
             stored = stored[:, :, None]
         kind = nibabel.Nifti1Image if max(stored.shape) < 2**15 else nibabel.Nifti2Image
@@ -81,12 +95,25 @@ class Nifti(Document):
             volume.set_qform(image.affine, "scanner")
             volume.set_sform(image.affine, "scanner")
         volume.header.set_xyzt_units({unit: code for code, unit in _UNITS.items()}.get(image.unit))
-        _save(volume, path, note)
+        _save(volume, image, cls.new_order(image), path, note)
+
+    @classmethod
+    def new_order(cls, image: Image) -> Sequence[int]:
+        return image.axis_order("XYZT")[::-1]
 
 
-def _save(volume: Any, path: Path, note: str) -> None:
+def _save(volume: Any, image: Image, order: Sequence[int], path: Path, note: str) -> None:
+    """Write the header of `volume` and the samples of `image`, which nibabel would want all at once."""
     if volume.header["descrip"].item() or len(note) >= 80:
         volume.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", note.encode()))
     else:
         volume.header["descrip"] = note.encode()
-    volume.to_file_map({"image": nibabel.FileHolder(str(path))})
+    volume.update_header()
+    volume.header.set_slope_inter(*image.scale)
+    with ImageOpener(str(path), "wb") as file:
+        volume.header.write_to(file)
+        file.write(bytes(volume.header.get_data_offset() - file.tell()))
+        for slab in slabs(
+            image.decode().transpose(order), image.dtype.newbyteorder(volume.header.endianness)
+        ):
+            file.write(slab.tobytes())

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -19,10 +20,27 @@ _FORMATS = {
     _DICOM: ".dcm .dicom .ima",
     "wav:Wav": ".wav",
     "npy:Npy": ".npy",
+    "zarr:Zarr": ".zarr",
+    "zarr:OmeZarr": ".ome.zarr",
     "csv:Csv": ".csv .tsv",
 }
 SUFFIXES = {suffix: place for place, suffixes in _FORMATS.items() for suffix in suffixes.split()}
-_EXTRA = {"astropy", "mrcfile", "nibabel", "pydicom", "soundfile"}
+#: The ending of the folder in which a streamed result is built.
+UNFINISHED = ".unfinished"
+_EXTRAS = dict.fromkeys(["astropy", "mrcfile", "nibabel", "pydicom", "soundfile"], "formats")
+_EXTRAS |= dict.fromkeys(["dask", "distributed", "zarr"], "scale")
+
+
+def missing_library(user: str, error: ModuleNotFoundError) -> Exception:
+    """The error that says what to install for `user`, if an extra has the module."""
+    if (library := str(error.name).partition(".")[0]) not in _EXTRAS:
+        return error
+    return ValueError(f"{user} needs {library}: run pip install 'cosparse[{_EXTRAS[library]}]'")
+
+
+def is_store(path: Path) -> bool:
+    """Whether this is a Zarr array or group: a folder that counts as one file."""
+    return any(os.path.exists(path / name) for name in ("zarr.json", ".zarray", ".zgroup"))  # noqa: PTH110
 
 
 def suffix_of(path: Path) -> str:
@@ -33,6 +51,8 @@ def suffix_of(path: Path) -> str:
 def _place(path: Path) -> str | None:
     if suffix := suffix_of(path):
         return SUFFIXES[suffix]
+    if is_store(path):
+        return SUFFIXES[".zarr"]
     # Scanners name DICOM files freely.
     with contextlib.suppress(OSError):
         if path.is_file() and path.name.upper() != "DICOMDIR":
@@ -54,9 +74,7 @@ def format_of(path: Path) -> type[Document]:
     try:
         return getattr(importlib.import_module(f"{__package__}.{module}"), name)
     except ModuleNotFoundError as error:
-        if (library := str(error.name).partition(".")[0]) not in _EXTRA:
-            raise
-        raise ValueError(f"this format needs {library}: run pip install 'cosparse[formats]'") from error
+        raise missing_library("this format", error) from error
 
 
 def group_files(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
@@ -83,7 +101,7 @@ def open_document(paths: Sequence[Path], csv_options: CsvOptions | None = None) 
 
         return DicomSeries(paths)
     (path,) = paths
-    if not path.stat().st_size:
+    if not path.stat().st_size and not path.is_dir():
         raise ValueError("the file is empty")
     kind: type = format_of(path)
     try:

@@ -17,17 +17,17 @@ from tifffile import PHOTOMETRIC
 
 from . import tiff_copy
 from .document import Document
-from .image import AXES, Image
+from .image import AXES, MICROMETRES, Image
+from .raw import RawArray
+from .tiff_parts import level_array, write_pixels
 
 _ORIENTATION, _GDAL_NODATA = 274, 42113
-_MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-_MICROMETRES |= {"angstrom": 1e-4, "um": 1.0}
 _IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
 
 
 class Tiff(Document):
     title = "TIFF"
-    holds_many = True
+    holds_many = streams = True
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -63,6 +63,7 @@ class Tiff(Document):
             shape, dtype, axes = (*shape, 3), np.dtype(np.uint8), axes + "S"
         elif tiff_copy.is_packed(page):
             limits = (0, 2**page.bitspersample - 1)
+        is_recoded = tiff_copy.is_indexed(tif, page) or page.photometric == PHOTOMETRIC.CIELAB
         first_extra = page.samplesperpixel - len(page.extrasamples)
         spacing, unit = _spacing(tif, level)
         exif = PIL.Image.Exif()
@@ -82,12 +83,17 @@ class Tiff(Document):
             colour=_colour(page),
             icc=page.iccprofile,
             exif=exif.tobytes()[6:] if exif[_ORIENTATION] != 1 else None,
+            sliceable=None if is_recoded else functools.partial(self._sliceable, index),
         )
 
     def _decode(self, index: int) -> NDArray:
         with self._open() as tif:
             level = _levels(tif)[index]
             return tiff_copy.decoded(tif, level.keyframe, level.asarray())
+
+    def _sliceable(self, index: int, scratch: Path) -> RawArray:
+        with self._open() as tif:
+            return level_array(tif, _levels(tif)[index], scratch)
 
     def adapt(self, image: Image) -> Image:
         if self.is_imagej and image.dtype.name not in _IMAGEJ_DTYPES:
@@ -123,7 +129,13 @@ class Tiff(Document):
             path, imagej=is_imagej, ome=is_ome, bigtiff=is_big and not is_imagej
         ) as writer:
             for image, axes in zip(images, orders, strict=True):
-                writer.write(image.arranged("TZCYXS"), software=note, **_new_tags(image, axes, is_ome))
+                pixels = image.arranged("TZCYXS")
+                page_axes = "YXS" if "S" in axes else "YX"
+                write_pixels(writer, pixels, page_axes, software=note, **_new_tags(image, axes, is_ome))
+
+    @classmethod
+    def new_order(cls, image: Image) -> Sequence[int]:
+        return image.axis_order("TZCYXS")
 
 
 def _tiff_axes(image: Image) -> str:
@@ -145,7 +157,7 @@ def _new_tags(image: Image, axes: str, is_ome: bool) -> dict[str, Any]:
         tags |= {"resolution": (1 / image.spacing["X"], 1 / image.spacing["Y"]), "resolutionunit": "none"}
     if "Z" in image.spacing:
         tags["metadata"]["spacing"] = image.spacing["Z"]
-    if is_ome and (factor := _MICROMETRES.get(image.unit)):
+    if is_ome and (factor := MICROMETRES.get(image.unit)):
         tags["metadata"] |= {f"PhysicalSize{axis}": step * factor for axis, step in image.spacing.items()}
     if image.exif:
         exif = PIL.Image.Exif()
@@ -213,7 +225,7 @@ def _spacing(tif: Any, level: Any) -> tuple[dict[str, float], str]:
             if int(pixels.get("SizeX", 0)) == level.keyframe.imagewidth:
                 sizes = {axis: float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XYZ"}
                 units = {axis: pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "XYZ"}
-                return {axis: sizes[axis] * _MICROMETRES.get(units[axis], 0) for axis in "XYZ"}, "um"
+                return {axis: sizes[axis] * MICROMETRES.get(units[axis], 0) for axis in "XYZ"}, "um"
     metadata = tif.imagej_metadata or {}
     if "unit" in metadata or "spacing" in metadata:
         x, y = (1 / density if density else 0 for density in level.keyframe.resolution)

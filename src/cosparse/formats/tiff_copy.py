@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from tifffile import COMPRESSION, PHOTOMETRIC
 
+from .tiff_parts import write_pixels
+
 #: More bytes of pixels than this need BigTIFF.
 CLASSIC_LIMIT = 2**32 - 2**27
 
@@ -84,7 +86,8 @@ def copy(tif: Any, levels: Sequence[tuple[Any, NDArray]], path: Path, note: str)
             options = _coding(tif, page, pixels) | _tags(tif, page, pixels, note if page is pages[0] else "")
             if tif.is_ome and page is pages[0]:
                 options["description"] = _ome_xml(options["description"], page.dtype, first_pixels.dtype)
-            writer.write(_flip_lab(page, pixels), metadata=None, truncate=is_truncated, **options)
+            options |= {"metadata": None, "truncate": is_truncated}
+            write_pixels(writer, _flip_lab(page, pixels), page.axes, **options)
     if any(code in page.tags for page in pages for code in _DIRECTORIES):
         _copy_directories(tif, pages, path)
 

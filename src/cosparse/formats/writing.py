@@ -1,6 +1,7 @@
 """From a document and new values to files on disk."""
 
 import contextlib
+import stat
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +15,7 @@ from .image import Image
 from .registry import format_of, suffix_of
 
 
-def _target_format(document: Document, path: Path) -> type[Document]:
+def target_format(document: Document, path: Path) -> type[Document]:
     """The format to convert to, or the document's own class."""
     kind = format_of(path) if suffix_of(path) else type(document)
     return type(document) if isinstance(document, kind) else kind
@@ -22,10 +23,11 @@ def _target_format(document: Document, path: Path) -> type[Document]:
 
 def prepare(document: Document, path: Path, dtype: str | None = None) -> list[Image]:
     """The document's images as the file `path` will store them. Refuses what it cannot hold."""
-    kind = _target_format(document, path)
+    kind = target_format(document, path)
     is_converted = kind is not type(document)
     if is_converted and len(document.images) > 1 and not kind.holds_many:
-        raise ValueError(f"it has {len(document.images)} images, and {kind.title} holds one; keep its format")
+        advice = "keep its format" + ", or name one of its arrays" * document.is_folder
+        raise ValueError(f"it has {len(document.images)} images, and {kind.title} holds one; {advice}")
     images = []
     for source in document.images:
         image = _retyped(source, None if source.copied else dtype, is_converted)
@@ -72,12 +74,19 @@ def write(
     with contextlib.ExitStack() as stack:
         drafts = [path and stack.enter_context(atomic_path(path, overwrite=overwrite)) for path in paths]
         first = next(draft for draft in drafts if draft)
-        if (kind := _target_format(document, first)) is not type(document):
+        if (kind := target_format(document, first)) is not type(document):
             kind.create(first, images, note)
         else:
             for (part, share), draft in zip(document.parts(images), drafts, strict=True):
                 if draft:
                     part.rewrite(draft, share, note)
         for draft in filter(None, drafts):
-            with contextlib.suppress(OSError):  # Nobody may read a result who could not read its input.
-                draft.chmod(draft.stat().st_mode & (document.path.stat().st_mode | 0o700))
+            keep_private(draft, document.path)
+
+
+def keep_private(result: Path, source: Path) -> None:
+    """Nobody may read a result who could not read its input."""
+    with contextlib.suppress(OSError):
+        allowed = source.stat().st_mode | 0o700
+        entering = (allowed & 0o044) >> 2 if result.is_dir() and not source.is_dir() else 0
+        result.chmod(result.stat().st_mode & (allowed | entering | stat.S_ISGID))

@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..parallel import serial_blas
-from ..validation import check_choice, check_integer, check_number, unit_rows
+from ..validation import check_choice, check_integer, check_number, is_dask, unit_rows
 from .base import Record
+from .chunks import ChunkedSamples
 from .rescue import rescue_rows
 from .rows import candidate_rows, empty_directions, hyperplane_normals, random_rows, sweep
 from .single import OperatorLearner, count_rows, given_operator
@@ -100,7 +101,7 @@ class Alternation(OperatorLearner):
             )
 
     def _prepare(self, X: NDArray) -> Samples:
-        return ArraySamples(X, self.n_jobs)
+        return ChunkedSamples(X) if is_dask(X) else ArraySamples(X, self.n_jobs)
 
     def _start(self, samples: Samples, rng: np.random.Generator) -> None:
         n_rows = self._n_rows(self.n_features_in_)

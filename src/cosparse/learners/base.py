@@ -1,6 +1,9 @@
 """The scikit-learn estimator that every learner extends."""
 
+import copy
+import functools
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +12,8 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from ..parallel import Progress, serial_blas
-from ..validation import check_callback, check_integer, check_jobs, check_number, random_generator
+from ..validation import check_callback, check_integer, check_jobs, check_number, is_dask, random_generator
+from .chunks import sum_chunks, whole_rows
 
 #: What one iteration adds to `history_`. It holds at least "objective".
 Record = dict[str, float]
@@ -19,6 +23,12 @@ MAX_FEATURES = 2048
 # The objective must stay within `tol` for this many iterations, because it need not fall in each.
 _PATIENCE = 3
 _FLOATS = (np.float64, np.float32)
+
+
+def _checked(learner: str, X: ArrayLike) -> NDArray:
+    if np.ma.is_masked(X):
+        raise ValueError("X has masked entries; leave out the samples that hold them")
+    return check_array(X, dtype=_FLOATS, order="C", estimator=learner, input_name="X")
 
 
 class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
@@ -98,7 +108,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         """The squared error of the model for each sample."""
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Learn from the rows of X, of shape (n_samples, n_features). `y` is ignored."""
+        """Learn from the rows of X, a NumPy or Dask array (n_samples, n_features). `y` is ignored."""
         resume = bool(self.warm_start) and self.__sklearn_is_fitted__()
         X = self._validated(X, reset=not resume)
         with serial_blas():
@@ -110,9 +120,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         check_number("tol", self.tol, 0)
         check_jobs(self.n_jobs)
         check_callback("progress", self.progress)
-        if np.ma.is_masked(X):
-            raise ValueError("X has masked entries; leave out the samples that hold them")
-        samples = check_array(X, dtype=_FLOATS, order="C", estimator=self, input_name="X")
+        samples = self._checked_rows(X)
         count, width = samples.shape
         if width > MAX_FEATURES:
             raise ValueError(
@@ -126,6 +134,17 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         self._check_parameters(width)
         validate_data(self, X, reset=reset, skip_check_array=True)
         return samples
+
+    def _checked_rows(self, X: Any) -> Any:
+        check = functools.partial(_checked, type(self).__name__)
+        return whole_rows(X, check) if is_dask(X) else check(X)
+
+    def _sum(self, method: Callable[..., Any], X: Any, *arguments: Any) -> Any:
+        """``method(self, *arguments, X)``, which is a sum over samples, chunk by chunk for a Dask array."""
+        return sum_chunks(functools.partial(method, self._for_chunks_of(X), *arguments), X)
+
+    def _for_chunks_of(self, X: Any) -> Self:
+        return copy.copy(self).set_params(progress=None, n_jobs=1) if is_dask(X) else self
 
     def _fit_prepared(self, samples: Any, resume: bool) -> Self:
         if not resume:
@@ -161,11 +180,19 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
 
     def _new_samples(self, X: ArrayLike) -> NDArray:
         check_is_fitted(self)
+        if is_dask(X):
+            return validate_data(self, self._checked_rows(X), reset=False, skip_check_array=True)
         return validate_data(self, X, dtype=_FLOATS, order="C", reset=False)
 
     def transform(self, X: ArrayLike) -> NDArray:
-        """The sparse codes of the rows of X, one row each."""
-        samples = self._new_samples(X)
+        """The sparse codes of the rows of X, one row each. Those of a Dask array are lazy."""
+        samples: Any = self._new_samples(X)
+        if is_dask(samples):
+            chunks = samples.chunks[0], (self._n_features_out,)
+            return samples.map_blocks(self._for_chunks_of(X)._codes, chunks=chunks, meta=samples._meta)
+        return self._codes(samples)
+
+    def _codes(self, samples: NDArray) -> NDArray:
         return self._encode(samples).astype(samples.dtype, copy=False)
 
     def inverse_transform(self, X: ArrayLike) -> NDArray:
@@ -178,7 +205,10 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
 
     def score(self, X: ArrayLike, y: object = None) -> float:
         """Minus the mean squared error of the model for a row of X, so that higher is better."""
-        return -float(np.mean(self._errors(self._new_samples(X)), dtype=np.float64))
+        return -self._mean_error(self._new_samples(X))
+
+    def _mean_error(self, X: Any) -> float:
+        return float(self._sum(lambda learner, rows: learner._errors(rows).sum(dtype=np.float64), X)) / len(X)
 
     @property
     def _n_features_out(self) -> int:

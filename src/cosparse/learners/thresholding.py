@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..operators import dct_operator
 from ..validation import check_choice, check_integer, unit_rows
+from .chunks import sum_chunks
 from .single import OperatorLearner, code_smallest, count_nonzeros, count_rows, given_operator
 from .statistics import Coder, second_moment
 
@@ -52,7 +53,7 @@ class ThresholdingLearner(OperatorLearner):
             check_choice("init", self.init, ["dct", "gaussian"])
 
     def _prepare(self, X: NDArray) -> Training:
-        return Training(X, second_moment(X))
+        return Training(X, sum_chunks(second_moment, X))
 
     def _start(self, samples: Training, rng: np.random.Generator) -> None:
         width = self.n_features_in_
@@ -75,8 +76,12 @@ class ThresholdingLearner(OperatorLearner):
 
     def _correlate(self, samples: Training) -> tuple[NDArray, float]:
         """The means of xᵀy and of ‖Wy − x‖², where x is the code of sample y."""
+        cross, error = self._sum(ThresholdingLearner._correlations, samples.rows)
+        return cross / len(samples.rows), error / len(samples.rows)
+
+    def _correlations(self, rows: NDArray) -> tuple[NDArray, float]:
         cross, error = np.zeros(self.components_.shape), 0.0
-        for part, errors in self._map_codes(lambda y, x, errors: (x.T @ y, errors.sum()), samples.rows):
+        for part, errors in self._map_codes(lambda y, x, errors: (x.T @ y, errors.sum()), rows):
             cross += part
             error += errors
-        return cross / len(samples.rows), error / len(samples.rows)
+        return cross, error

@@ -76,21 +76,17 @@ class TightFrameOperator(ThresholdingLearner):
         self.components_ = nearby_tight_frame(unit_rows(self.components_, "init"))
         self.step_ = 0.2
 
-    def _norm(self, X: NDArray, operator: NDArray) -> float:
-        """The mean of ‖Wy‖₁."""
-        chunks = split_rows(X, CHUNK)
-        return sum(map_in_order(lambda y: np.abs(y @ operator.T).sum(), chunks, self.n_jobs)) / len(X)
+    def _norm(self, operator: NDArray, X: NDArray) -> float:
+        """The sum of ‖Wy‖₁."""
+        return sum(map_in_order(lambda y: np.abs(y @ operator.T).sum(), split_rows(X, CHUNK), self.n_jobs))
 
-    def _subgradient(self, X: NDArray, operator: NDArray) -> NDArray:
-        chunks = split_rows(X, CHUNK)
-        return np.divide(
-            sum(map_in_order(lambda y: np.sign(operator @ y.T) @ y, chunks, self.n_jobs)), len(X)
-        )
+    def _subgradient(self, operator: NDArray, X: NDArray) -> Any:
+        return sum(map_in_order(lambda y: np.sign(operator @ y.T) @ y, split_rows(X, CHUNK), self.n_jobs))
 
     def _iterate(self, samples: Training, rng: np.random.Generator) -> Record:
         operator = self.components_
-        error = float(self._errors(samples.rows[:: 1 + len(samples.rows) // CHUNK]).mean())
-        gradient = self._subgradient(samples.rows, operator)
+        error = self._mean_error(samples.rows[:: 1 + len(samples.rows) // CHUNK])
+        gradient = self._sum(TightFrameOperator._subgradient, samples.rows, operator) / len(samples.rows)
         objective = float(np.vdot(gradient, operator))
         # Remove what the constraints would undo, so that the step's length is the distance moved.
         for _ in range(10):
@@ -100,7 +96,7 @@ class TightFrameOperator(ThresholdingLearner):
         length = np.linalg.norm(gradient) / np.sqrt(len(operator))
         for _ in range(_HALVINGS if length > 1e-14 * objective else 0):
             trial = nearby_tight_frame(operator - self.step_ / length * gradient)
-            if self._norm(samples.rows, trial) < objective:
+            if self._sum(TightFrameOperator._norm, samples.rows, trial) / len(samples.rows) < objective:
                 self.components_, self.step_ = trial, min(0.5, 1.2 * self.step_)
                 break
             self.step_ = max(1e-9, self.step_ / 2)

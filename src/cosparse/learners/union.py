@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ..operators import check_patch_shape, dct_operator
 from ..parallel import Progress
-from ..validation import check_integer, check_number
+from ..validation import check_integer, check_number, is_dask
 from .base import Learner, Record
-from .union_steps import Coding, UnionCoder, improve_union, split_union
+from .union_steps import Coding, UnionCoder, solve_union, split_union, union_sums
 
 
 class UnionOfTransforms(Learner):
@@ -71,7 +71,7 @@ class UnionOfTransforms(Learner):
 
     def assign(self, X: Any) -> NDArray:
         """The index of the best transform for each row of X."""
-        return self._code(self._new_samples(X)).labels
+        return self._code(np.asarray(self._new_samples(X))).labels
 
     def _check_parameters(self, n_features: int) -> None:
         check_integer("n_transforms", self.n_transforms, 1, 1024)
@@ -91,6 +91,8 @@ class UnionOfTransforms(Learner):
         return X / X.dtype.type(self.threshold_)
 
     def _start(self, samples: NDArray, rng: np.random.Generator) -> None:
+        if is_dask(samples):  # A part is enough to start from.
+            samples = np.asarray(samples[:: -(-samples.size // 2**23)])
         patch = self._patch(samples.shape[1])
         dct = dct_operator(patch)
         sizes = np.abs(samples[:: -(-len(samples) // 10_000)] @ dct.T)
@@ -100,9 +102,12 @@ class UnionOfTransforms(Learner):
         self.components_ = np.concatenate(split_union(dct, scaled, self.n_transforms, 1, patch, self.n_jobs))
 
     def _iterate(self, samples: NDArray, rng: np.random.Generator) -> Record:
-        transforms, cost = improve_union(self.transforms_, self._in_threshold_units(samples), 1, self.n_jobs)
-        self.components_ = np.concatenate(transforms)
-        return {"objective": cost * self.threshold_**2}
+        sums, cost = self._sum(UnionOfTransforms._sums, samples)
+        self.components_ = np.concatenate(solve_union(self.transforms_, sums, 1, self.n_jobs))
+        return {"objective": cost / len(samples) * self.threshold_**2}
+
+    def _sums(self, samples: NDArray) -> tuple[NDArray, float]:
+        return union_sums(self.transforms_, self._in_threshold_units(samples), 1, self.n_jobs)
 
     def _code(self, X: NDArray) -> Coding:
         return UnionCoder(self.transforms_, 1, X.dtype).code(self._in_threshold_units(X))

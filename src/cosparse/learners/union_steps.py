@@ -70,6 +70,25 @@ def improve_union(
     Samples move to their best transform unless `labels` says where they belong. Returns the new transforms
     and the old ones' objective for a sample.
     """
+    sums, cost = union_sums(transforms, samples, threshold, n_jobs, labels)
+    return solve_union(transforms, sums, threshold, n_jobs), cost / len(samples)
+
+
+def solve_union(transforms: NDArray, sums: NDArray, threshold: float, n_jobs: int | None) -> NDArray:
+    """The transforms that best fit the matrices from `union_sums`."""
+
+    def nearest_orthonormal(matrix: NDArray) -> NDArray:
+        left, _, right = np.linalg.svd(matrix)
+        return left @ right
+
+    matrices = sums + _INERTIA * threshold**2 * transforms.astype(np.float64)
+    return np.stack(list(map_in_order(nearest_orthonormal, list(matrices), n_jobs)))
+
+
+def union_sums(
+    transforms: NDArray, samples: NDArray, threshold: float, n_jobs: int | None, labels: NDArray | None = None
+) -> tuple[NDArray, float]:
+    """Over the samples: each transform's ``Zᵀ Y``, and the objective."""
     coder = UnionCoder(transforms, threshold, samples.dtype)
 
     def correlate(start: int) -> tuple[NDArray, float]:
@@ -79,15 +98,11 @@ def improve_union(
             coding = coding._replace(labels=labels[part])
         return coder.correlate(coding, samples[part]), float(coding.costs.sum(dtype=np.float64))
 
-    def nearest_orthonormal(matrix: NDArray) -> NDArray:
-        left, _, right = np.linalg.svd(matrix)
-        return left @ right
-
-    matrices, cost = _INERTIA * threshold**2 * transforms.astype(np.float64), 0.0
+    matrices, cost = np.zeros(transforms.shape), 0.0
     for sums, part_cost in map_in_order(correlate, range(0, len(samples), _ROWS_IN_A_TASK), n_jobs):
         matrices += sums
         cost += part_cost
-    return np.stack(list(map_in_order(nearest_orthonormal, list(matrices), n_jobs))), cost / len(samples)
+    return matrices, cost
 
 
 def split_union(

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..excerpts import Reader, dask_reader, draw_excerpts
+from ..labelled import is_labelled
 from ..layout import BatchAxes, ChannelAxis, Layout
 from ..parallel import serial_blas
 from ..patches import fit_patch
-from ..validation import check_choice, numeric_array
+from ..validation import check_choice, is_dask, numeric_array
 from .curve import VarianceCurve
 from .detail import Detail, measure_channels
 from .levels import Form, fit_rician
@@ -58,6 +60,8 @@ def estimate_noise(
     2
     """
     check_choice("noise", noise, KINDS)
+    if is_dask(lazy := getattr(x, "data", None) if is_labelled(x) else x):
+        return estimate_from_excerpts(dask_reader(lazy), lazy, noise, channel_axis, batch_axes)
     array = numeric_array("x", x)
     check_kind(noise, array.dtype)
     layout = Layout.of(array.shape, channel_axis, batch_axes)
@@ -68,6 +72,16 @@ def estimate_noise(
         noise,
         array.dtype.kind == "c",
     )
+
+
+def estimate_from_excerpts(
+    read: Reader, like: Any, noise: NoiseKind, channel_axis: ChannelAxis, batch_axes: BatchAxes
+) -> NoiseModel:
+    """`estimate_noise` for data, with the shape and dtype of `like`, that is too large to read whole."""
+    check_kind(noise, like.dtype)
+    layout = Layout.of(like.shape, channel_axis, batch_axes)
+    blocks = [each.planes(layout) for each in draw_excerpts(read, layout)]
+    return fit_noise(blocks, noise, like.dtype.kind == "c")
 
 
 def check_kind(noise: object, dtype: np.dtype) -> None:

@@ -1,0 +1,96 @@
+"""The noise model and transforms of one item, from excerpts of it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..denoising.grouped import GroupedModel, pass_geometry
+from ..denoising.method import Model
+from ..denoising.noise_options import NoiseOptions
+from ..denoising.oversampling import TwoScales
+from ..denoising.pipeline import Standardised, standardise
+from ..denoising.schedules import SCHEDULES
+from ..excerpts import Excerpt
+from ..layout import Layout
+from ..noise.estimation import fit_noise
+from ..noise.model import NoiseModel
+from ..patches import Shape, fit_patch
+
+# The overlap, in reaches of one pass, for each number of axes. A border costs quality for about one reach,
+# and overlap is dearer the more axes it is on.
+_REACHES = {1: 4.0, 2: 2.0, 3: 1.25}
+_JOINED = 8
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that the blocks of an item share, so that each can be denoised alone."""
+
+    noise: NoiseModel
+    model: Model
+
+    def overlap(self, space: Shape) -> Shape:
+        """How far, along each axis, a block must extend for its core to be as good as the whole."""
+        model = self.model.model if isinstance(self.model, TwoScales) else self.model
+        patch = getattr(model, "patch", ())
+        reach = 2.0 * np.array(patch if len(patch) == len(space) else fit_patch(space, 64))
+        if isinstance(model, GroupedModel) and len(model.survey.spacing) == len(space):
+            schedule = SCHEDULES[model.quality]
+            geometry = pass_geometry(space, schedule.passes[0], schedule, model.survey)
+            reach = np.add(geometry.patch, np.floor_divide(geometry.window, 2))
+        factor = _REACHES.get(len(space), 1) + 0.5 * (self.noise.spectrum is not None)
+        return tuple(np.ceil(factor * reach).astype(int).tolist())
+
+
+def settle_noise(
+    excerpts: Sequence[Excerpt], sigmas: Sequence[NDArray] | None, noise: NoiseOptions
+) -> NoiseModel | None:
+    """The model for every block, given each excerpt's σ if the user did. None if there is no noise."""
+    layout = noise.layout
+    if sigmas is None and not isinstance(noise.noise, NoiseModel):
+        return fit_noise([each.planes(layout) for each in excerpts], noise.noise, noise.is_complex)
+    # What was given is completed, and checked, as it would be for one array.
+    axis = layout.spatial_axes[0]
+    joined = np.ma.concatenate([each.values for each in excerpts[:_JOINED]], axis)
+    part, item = layout.of_part(joined.shape), (0,) * len(layout.batch_axes)
+    sigma = None if sigmas is None else np.concatenate(sigmas[:_JOINED], axis)
+    noisy = replace(noise, sigma=sigma, layout=part).standardise(part.planes(joined, item), item, 1)
+    return noisy.model if noisy else None
+
+
+def sigma_planes(sigma: NDArray | None, layout: Layout, is_complex: bool) -> NDArray | None:
+    """A block's part of a σ map, in the form that `standardise` takes."""
+    if sigma is None:
+        return None
+    return layout.view(sigma, (0,) * len(layout.batch_axes)).repeat(1 + is_complex, axis=0)
+
+
+def standardised_excerpts(
+    excerpts: Sequence[Excerpt], maps: Sequence[NDArray] | None, model: NoiseModel, noise: NoiseOptions
+) -> Iterator[Standardised]:
+    """The noisy excerpts. Learning surveys the first, so that one has the detail nearest to their mean."""
+
+    def prepared(index: int) -> Standardised | None:
+        excerpt = excerpts[index]
+        part = noise.layout.of_part(excerpt.values.shape)
+        sigmas = sigma_planes(maps[index] if maps else None, part, noise.is_complex)
+        return standardise(excerpt.planes(noise.layout), model, sigmas=sigmas, n_jobs=1)
+
+    # Each is prepared twice, since keeping them all would take more memory than a small block does.
+    details = {index: _detail(noisy) for index in range(len(excerpts)) if (noisy := prepared(index))}
+    mean = sum(details.values()) / max(1, len(details))
+    order = sorted(details, key=lambda index: abs(np.log((details[index] + 0.01) / (mean + 0.01))))
+    return filter(None, map(prepared, order))
+
+
+def _detail(noisy: Standardised) -> float:
+    """The mean square of the difference between samples four apart."""
+    planes = noisy.field.planes
+    powers = []
+    for axis in range(1, planes.ndim):
+        slices = np.moveaxis(planes, axis, 0)
+        lag = min(4, len(slices) - 1)
+        powers.append(np.mean(np.square(slices[lag:] - slices[: len(slices) - lag], dtype=np.float64)))
+    return float(np.mean(powers))

@@ -1,0 +1,128 @@
+"""Cutting an array into overlapping blocks."""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..excerpts import Region
+from ..layout import Layout
+from ..patches import Shape
+
+# The samples in a stored chunk, and in a block of small items.
+_TILE, _BATCH = 2**21, 2**22
+
+
+class Block(NamedTuple):
+    """The `region` of the array that is read, and the `core` of it whose result is kept."""
+
+    core: Region
+    region: Region
+
+    @property
+    def inside(self) -> Region:
+        """The core's place within the region."""
+        pairs = zip(self.core, self.region, strict=True)
+        return tuple(slice(core.start - whole.start, core.stop - whole.start) for core, whole in pairs)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Blocks whose cores start at multiples of `steps`, and whose regions reach `overlap` further.
+
+    Each step is a multiple of `tile`, so no two blocks write to one chunk of a store that has such chunks.
+    """
+
+    shape: Shape
+    steps: Shape
+    overlap: Shape
+    tile: Shape
+
+    @classmethod
+    def of_items(cls, layout: Layout, most: int) -> "Grid":
+        """Blocks of whole items, several at a time if they are small and `most` samples allow it."""
+        steps = list(layout.shape)
+        count = min(most, _BATCH) // layout.item_size
+        for axis in reversed(layout.batch_axes):
+            steps[axis] = max(1, min(count, steps[axis]))
+            count //= steps[axis]
+        tile = [_tile_side(layout, axis, step) for axis, step in enumerate(steps)]
+        return cls(layout.shape, tuple(steps), (0,) * len(steps), tuple(tile))
+
+    @classmethod
+    def of_parts(cls, layout: Layout, most: int, reach: Sequence[int]) -> "Grid":
+        """The fewest blocks of at most `most` samples, or the smallest if none are that small.
+
+        They overlap by `reach` on each spatial axis, and are longest where that is, which wastes least.
+        """
+        shape = layout.shape
+        steps = [1 if axis in layout.batch_axes else length for axis, length in enumerate(shape)]
+        reaches = dict(zip(layout.spatial_axes, reach, strict=True))
+        pieces = dict.fromkeys(reaches, 1)
+        while True:
+            overlap = [reaches[axis] if pieces.get(axis, 1) > 1 else 0 for axis in range(len(shape))]
+            tile = [_tile_side(layout, axis, step) for axis, step in enumerate(steps)]
+            whole_tiles = (-(-step // side) * side for step, side in zip(steps, tile, strict=True))
+            grid = cls(shape, tuple(whole_tiles), tuple(overlap), tuple(tile))
+            divisible = [axis for axis in pieces if shape[axis] // (pieces[axis] + 1) >= reaches[axis]]
+            if grid.block_size <= most or not divisible:
+                return grid
+            axis = max(divisible, key=lambda axis: steps[axis] / reaches[axis])
+            pieces[axis] += 1 + pieces[axis] // 64
+            steps[axis] = max(reaches[axis], -(-shape[axis] // pieces[axis]))
+
+    def _spans_along(self, axis: int) -> list[tuple[slice, slice]]:
+        """The cores and regions along one axis. A last core thinner than the overlap joins the one before."""
+        length, extra = self.shape[axis], self.overlap[axis]
+        cuts = [*range(0, length - max(0, extra - 1), self.steps[axis]), length]
+        return [
+            (slice(start, stop), slice(max(0, start - extra), min(length, stop + extra)))
+            for start, stop in itertools.pairwise(cuts)
+        ]
+
+    def block(self, index: int | Sequence[int]) -> Block:
+        """The block with this number, in C order, or at this place."""
+        place: Any = (
+            index if isinstance(index, Sequence) else np.unravel_index(index, list(map(len, self._spans)))
+        )
+        return Block(*zip(*(along[at] for along, at in zip(self._spans, place, strict=True)), strict=True))
+
+    @functools.cached_property
+    def _spans(self) -> list[list[tuple[slice, slice]]]:
+        return [self._spans_along(axis) for axis in range(len(self.shape))]
+
+    @property
+    def chunks(self) -> tuple[Shape, ...]:
+        """The lengths of the cores along each axis."""
+        return tuple(tuple(core.stop - core.start for core, _ in along) for along in self._spans)
+
+    @property
+    def count(self) -> int:
+        """The number of blocks."""
+        return math.prod(map(len, self.chunks))
+
+    @property
+    def block_size(self) -> int:
+        """The samples in the largest region."""
+        return math.prod(map(max, self._region_lengths()))
+
+    @property
+    def overlap_share(self) -> float:
+        """The share of all the regions' samples that lie outside their cores."""
+        return 1 - math.prod(self.shape) / math.prod(map(sum, self._region_lengths()))
+
+    def _region_lengths(self) -> list[list[int]]:
+        return [[part.stop - part.start for _, part in along] for along in self._spans]
+
+
+def _tile_side(layout: Layout, axis: int, step: int) -> int:
+    """The side of the fewest equal chunks that cover a step. Viewers read one channel at a time."""
+    if axis == layout.channel_axis:
+        return step if axis == len(layout.shape) - 1 or math.prod(layout.space) < 2**16 else 1
+    if axis in layout.batch_axes:
+        return step
+    return -(-step // math.ceil(step / round(_TILE ** (1 / len(layout.space)))))

@@ -1,0 +1,114 @@
+"""`denoise` on a Dask array."""
+
+import functools
+import sys
+import threading
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from ..denoising.pipeline import Standardised
+from ..denoising.recipe import Recipe
+from ..excerpts import dask_reader
+from ..layout import result_dtype
+from ..parallel import Progress, map_in_order, worker_count
+from ..validation import check_bytes, check_callback
+from .budget import cluster_memory
+from .fitting import Fit
+from .grid import Grid
+from .plan import Plan
+
+
+def denoise_lazily(denoiser: Any, data: Any) -> da.Array:
+    """Fit now, on excerpts, and return the array whose chunks are the denoised blocks."""
+    plan, sigma = Plan.of(denoiser, data.shape, data.dtype)
+    check_callback("progress", denoiser.progress)
+    client = _client()
+    memory = _task_memory(client) if denoiser.memory is None else check_bytes("memory", denoiser.memory)
+    items = list(plan.layout.items()) if plan.splits_items(memory) else []
+    fit = functools.partial(plan.fit, dask_reader(data), sigma)
+    fits = dict(zip(items, map_in_order(fit, items, denoiser.n_jobs), strict=True))
+    grid = plan.grid(memory, list(fits.values()))
+
+    # Dask runs blocks side by side, so they get threads only where cores would be idle.
+    n_jobs = denoiser.n_jobs or (1 if client else max(1, worker_count(None) // grid.count))
+    tally = _Tally(denoiser.progress, grid.count)
+    shared = dask.delayed((plan, grid, fits, n_jobs, tally), traverse=False)
+    maps = [] if sigma is None else [_overlapping(da.asarray(sigma), grid)]
+    meta = da.utils.meta_from_array(data, dtype=result_dtype(data.dtype))
+    name = f"denoise-{uuid.uuid4().hex}"
+    return da.map_blocks(
+        _denoise_block, shared, _overlapping(data, grid), *maps, chunks=grid.chunks, meta=meta, name=name
+    )
+
+
+def training_excerpts(denoiser: Any, data: da.Array) -> Iterator[tuple[Recipe, Standardised]]:
+    """Noisy excerpts of up to 16 evenly spaced items, for `Denoiser.fit`."""
+    plan, sigma = Plan.of(denoiser, data.shape, data.dtype)
+    items = list(plan.layout.items())
+    for item in items[:: -(-len(items) // 16)]:
+        for noisy in plan.sample(dask_reader(data), sigma, item)[1]:
+            yield plan.recipe, noisy
+
+
+def _overlapping(array: da.Array, grid: Grid) -> da.Array:
+    """The array with the grid's regions as its chunks. Axes of length 1 are left to broadcast."""
+    chunks = tuple(along if n > 1 else (1,) for along, n in zip(grid.chunks, array.shape, strict=True))
+    depth = {axis: grid.overlap[axis] * (len(along) > 1) for axis, along in enumerate(chunks)}
+    # The other method holds all of the array, in memory or on disk, before it gives the first chunk.
+    array = array.rechunk(chunks, method="tasks")
+    return da.overlap.overlap(array, depth, "none", allow_rechunk=False) if any(depth.values()) else array
+
+
+def _denoise_block(
+    shared: tuple[Plan, Grid, dict[tuple[int, ...], Fit | None], int, "_Tally"],
+    values: NDArray,
+    sigma: NDArray | None = None,
+    block_id: tuple[int, ...] = (),
+) -> NDArray:
+    plan, grid, fits, n_jobs, tally = shared
+    block = grid.block(block_id)
+    if fits:
+        clean = plan.denoise_part(values, sigma, block, fits[plan.item_of(block)], n_jobs)
+        clean = np.array(clean[block.inside], subok=True)
+    else:
+        clean = plan.denoise_items(values, sigma, n_jobs)
+    tally.add(block_id)
+    return clean
+
+
+class _Tally:
+    """Reports the share of the blocks that are done. A copy in another process reports nothing."""
+
+    def __init__(self, progress: Progress | None, total: int) -> None:
+        self.progress, self.total = progress, total
+        self.done: set[tuple[int, ...]] = set()
+        self.lock = threading.Lock()
+
+    def __reduce__(self) -> tuple:
+        return _Tally, (None, self.total)
+
+    def add(self, block_id: tuple[int, ...]) -> None:
+        if self.progress:
+            with self.lock:
+                self.done.add(block_id)
+                self.progress(len(self.done) / self.total)
+
+
+def _client() -> Any:
+    """The client that will compute the result, if there is one."""
+    try:
+        return sys.modules["distributed"].default_client()
+    except (KeyError, ValueError):
+        return None
+
+
+def _task_memory(client: Any) -> int:
+    """By default a task gets half of a core's share of the memory; the rest is for chunks that wait."""
+    return (client and cluster_memory(client)) or psutil.virtual_memory().total // psutil.cpu_count() // 2

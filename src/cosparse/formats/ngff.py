@@ -1,0 +1,90 @@
+"""OME-Zarr's description of axes and scales. Versions up to 0.5 are read, and 0.5 is written."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from .image import MICROMETRES, Image
+
+_UNITS = {
+    "picometer": "pm",
+    "angstrom": "angstrom",
+    "nanometer": "nm",
+    "micrometer": "um",
+    "millimeter": "mm",
+    "centimeter": "cm",
+    "meter": "m",
+}
+_TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
+
+
+def levels(attributes: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    """For the path of each array in a group's multiscale images, the fields of `Image` that it states."""
+    attributes = attributes.get("ome", attributes)
+    found = {}
+    for image in attributes.get("multiscales", []):
+        axes = [{"name": axis} if isinstance(axis, str) else axis for axis in image.get("axes", "tczyx")]
+        letters = _letters(axes)
+        units = {
+            letter: _UNITS.get(axis.get("unit", ""), "") for letter, axis in zip(letters, axes, strict=True)
+        }
+        unit = units.get("X", "")
+        for dataset in image["datasets"]:
+            scales = np.ones(len(axes))
+            for step in (
+                *dataset.get("coordinateTransformations", ()),
+                *image.get("coordinateTransformations", ()),
+            ):
+                scales *= step.get("scale", 1)
+            spacing = {
+                letter: scale * (MICROMETRES[units[letter]] / MICROMETRES[unit] if unit else 1)
+                for letter, scale in zip(letters, scales, strict=True)
+                # A scale is compulsory, so 1 without a unit says only that it is unknown.
+                if letter in "XYZ" and (units[letter] if unit else scale != 1)
+            }
+            copied = "a map of labels" if "image-label" in attributes else ""
+            found[dataset["path"]] = {"axes": letters, "spacing": spacing, "unit": unit, "copied": copied}
+    return found
+
+
+def _letters(axes: list[dict[str, Any]]) -> str:
+    """Axes of space go by their names if those are x, y and z, and otherwise by their order."""
+    kinds = [axis.get("type") or _TYPES.get(axis["name"].lower()) for axis in axes]
+    names = [axis["name"].upper() for axis, kind in zip(axes, kinds, strict=True) if kind == "space"]
+    space = iter(names if set(names) <= set("XYZ") else "ZYX"[-len(names) :])
+    return "".join(
+        next(space) if kind == "space" else {"time": "T", "channel": "C"}.get(kind or "", "N")
+        for kind in kinds
+    )
+
+
+def axis_names(image: Image) -> str | None:
+    """A name for each axis, or None if the format has no place for them. Unnamed axes take Z, then T."""
+    names = image.axes.replace("S", "C")
+    for free in "ZT":
+        if free not in names:
+            names = re.sub("[NQ](?=[^NQ]*$)", free, names)
+    is_distinct = len(set(names)) == len(names)
+    return names.lower() if is_distinct and set("YX") <= set(names) <= set("TCZYX") else None
+
+
+def axis_order(image: Image) -> tuple[int, ...]:
+    """The image's axes in the order in which they are stored."""
+    names = axis_names(image) or ""
+    return tuple(names.index(name) for name in _TYPES if name in names)
+
+
+def metadata(image: Image) -> dict[str, Any]:
+    """The attribute "ome" of a group whose array "0" is the image."""
+    size = MICROMETRES.get(image.unit)
+    unit = next((name for name, short in _UNITS.items() if MICROMETRES[short] == size), None)
+    names = [name for name in _TYPES if name in (axis_names(image) or "")]
+    axes = [
+        {"name": name, "type": _TYPES[name]}
+        | ({"unit": unit} if unit and name.upper() in image.spacing else {})
+        for name in names
+    ]
+    scale = {"type": "scale", "scale": [image.spacing.get(name.upper(), 1.0) for name in names]}
+    datasets = [{"path": "0", "coordinateTransformations": [scale]}]
+    return {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}

@@ -1,0 +1,72 @@
+"""Reading and writing TIFF pixels that are too many to hold."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..atomic import atomic_path
+from .raw import WINDOW, RawArray, slabs
+
+_TILE = (512, 512)
+
+
+def level_array(tif: Any, level: Any, scratch: Path) -> RawArray:
+    """A series where it lies or, if it is compressed or scattered, unpacked to `scratch`."""
+    if level.dataoffset is not None:
+        dtype = level.dtype.newbyteorder(tif.byteorder)
+        return RawArray.at(Path(tif.filehandle.path), level.dataoffset, level.shape, dtype).checked()
+    if not scratch.exists():
+        with atomic_path(scratch, overwrite=True) as draft:
+            pages = RawArray.at(draft, 0, level.shape, level.dtype).reshape(-1, *level.keyframe.shaped)
+            pages.allocate()
+            for page, out in zip(level.pages, pages, strict=True):
+                if page is not None:
+                    _unpack(page, out)
+    return RawArray.at(scratch, 0, level.shape, level.dtype)
+
+
+def _unpack(page: Any, out: RawArray) -> None:
+    if out.nbytes <= 4 * WINDOW:
+        out[()] = page.asarray().reshape(out.shape)
+        return
+    key = page.keyframe
+    if key.is_final:  # Perhaps a single strip, which would be read whole.
+        stored = key.dtype.newbyteorder(key.parent.byteorder)
+        source = RawArray.at(Path(page.parent.filehandle.path), page.dataoffsets[0], out.shape, stored)
+        rows, start = out.reshape(-1), 0
+        for part in slabs(source.reshape(-1)):
+            rows[start : (start := start + len(part))] = part
+        return
+    for segment, (sample, *corner, _), shape in page.segments(maxworkers=1, buffersize=WINDOW):
+        place = out[sample, *map(slice, corner, np.add(corner, shape[:3]).tolist())]
+        values = np.full(shape, key.nodata, out.dtype) if segment is None else segment
+        place[()] = values[*map(slice, place.shape)]
+
+
+def write_pixels(writer: Any, pixels: Any, page_axes: str, **options: Any) -> None:
+    """`TiffWriter.write`, also for a raw array of pages whose own axes are `page_axes`."""
+    if not isinstance(pixels, RawArray) or pixels.nbytes <= WINDOW:
+        writer.write(np.asarray(pixels), **options)
+        return
+    pages = pixels.reshape(-1, *pixels.shape[-len(page_axes) :])
+    is_coded = options.get("compression") not in (None, 1) or "bitspersample" in options
+    if is_coded and pages[0].nbytes > 4 * WINDOW and "bitspersample" not in options:
+        options["tile"] = options.get("tile") or _TILE  # Strips are coded a whole page at a time.
+    if tile := options.get("tile"):
+        pieces = _tiles(pixels, tile, page_axes.endswith("S"))
+    else:
+        pieces = map(np.asarray, pages) if is_coded else slabs(pixels)
+    writer.write(pieces, shape=pixels.shape, dtype=pixels.dtype, buffersize=WINDOW, **options)
+
+
+def _tiles(pixels: RawArray, tile: tuple[int, ...], has_samples: bool) -> Iterator[NDArray]:
+    sides = (*tile, *pixels.shape[-1:] * has_samples)
+    planes = pixels.reshape(-1, *pixels.shape[-len(sides) :])
+    counts = [math.ceil(length / side) for length, side in zip(planes.shape[1:], sides, strict=True)]
+    for plane, place in itertools.product(planes, np.ndindex(*counts)):
+        yield np.asarray(plane[*(slice(at * n, (at + 1) * n) for at, n in zip(place, sides, strict=True))])

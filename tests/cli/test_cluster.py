@@ -1,0 +1,69 @@
+"""A real scheduler and two worker processes, all on the loopback address."""
+
+import json
+import os
+import signal
+import time
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from distributed import Client, LocalCluster
+
+import cosparse
+
+NOISY = np.random.default_rng(0).normal(np.kron(np.eye(12), np.ones((100, 100))), 0.3).astype(np.float32)
+OPTIONS = "--quality fast --sigma 0.3 --memory 12MB --json"
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
+        yield cluster
+
+
+def wait_for_blocks(process, count):
+    deadline = time.monotonic() + 120
+    while len(marks := list(Path().glob("b.zarr.unfinished/*/done-0/*"))) < count:
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.01)
+    return len(marks)
+
+
+def test_a_killed_client_and_a_killed_worker_change_nothing(cluster, cli, spawn):
+    zarr.save_array("a.zarr", NOISY)
+    assert cli(f"denoise a.zarr -o calm.zarr {OPTIONS}").status == 0
+    line = f"denoise a.zarr -o b.zarr {OPTIONS} --scheduler {cluster.scheduler_address}"
+
+    first = spawn(line)
+    finished = wait_for_blocks(first, 3)
+    first.kill()
+    first.wait()
+    assert not Path("b.zarr").exists()
+
+    second = spawn(line)
+    wait_for_blocks(second, finished + 6)
+    os.kill(cluster.workers[0].pid, signal.SIGKILL)
+    out, err = second.communicate()
+    assert second.returncode == 0, err
+    (image,) = json.loads(out)["files"][0]["images"]
+    assert finished - 2 <= image["resumed"] < image["blocks"] - 6
+    assert np.array_equal(zarr.load("b.zarr"), zarr.load("calm.zarr"))
+
+
+def test_dask_arrays_are_denoised_and_learned_from_on_the_workers(cluster):
+    def work():
+        lazy = cosparse.denoise(da.from_array(NOISY[:300, :300], 70), quality="fast", memory="2MB")
+        samples = da.from_array(NOISY[:200].reshape(-1, 8), (7000, 8))
+        return lazy.compute(), cosparse.TransformKSVD(max_iter=2).fit(samples).components_
+
+    expected = work()
+    with Client(cluster):
+        assert all(map(np.array_equal, work(), expected))
