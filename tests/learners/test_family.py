@@ -84,7 +84,7 @@ def test_the_tight_frame_keeps_its_constraints_and_follows_the_subgradient():
     np.testing.assert_allclose(W.T @ W, 1.5 * np.eye(8), atol=1e-8)
     np.testing.assert_allclose(np.linalg.norm(W, axis=1), 1)
     expected = numeric_gradient(lambda point: np.abs(X @ point.T).sum() / len(X), W, step=1e-8)
-    np.testing.assert_allclose(learner._subgradient(X, W), expected, atol=1e-5)
+    np.testing.assert_allclose(learner._subgradient(W, X) / len(X), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(
