@@ -1,0 +1,199 @@
+"""Time and peak memory of every public function and command, on generated inputs from tiny to huge.
+
+Each case runs in a process of its own. Its peak is what it adds to that process, the input included.
+"""
+
+import contextlib
+import functools
+import io
+import multiprocessing
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import psutil
+from common import add_noise, parser, print_table, timed
+from numpy.typing import NDArray
+from scipy import ndimage, sparse
+
+import cosparse
+
+LEARNERS = (
+    "TransformKSVD",
+    "SubsetPursuit",
+    "AnalysisKSVD",
+    "UnionOfTransforms",
+    "SquareTransform",
+    "OvercompleteTransform",
+    "TightFrameOperator",
+    "SequentialEigenvectors",
+)
+#: A name, the shapes to try, and a function from a shape to the call that is timed.
+Case = tuple[str, list[tuple[int, ...]], Callable[[tuple[int, ...]], Callable[[], Any]]]
+SMALL, USUAL, LARGE = (32, 32), (512, 512), (1620, 1620)
+
+
+def scene(shape: tuple[int, ...], sigma: float = 15) -> NDArray:
+    """Blobs with sharp edges and fine texture, tiled to any shape, with noise."""
+    rng = np.random.default_rng(7)
+    tile = tuple(min(length, round(3e5 ** (1 / len(shape)))) for length in shape)
+    blobs, texture = (
+        ndimage.gaussian_filter(rng.standard_normal(tile, np.float32), width) for width in (6, 1.2)
+    )
+    clean = 128 + 50 * np.tanh(5 * blobs / blobs.std()) + 8 * texture / texture.std() * (blobs > 0)
+    return add_noise(
+        np.pad(clean, [(0, n - m) for n, m in zip(shape, tile, strict=True)], "symmetric"), sigma, 1
+    )
+
+
+def holed(shape: tuple[int, ...], share: float, sigma: float = 15) -> NDArray:
+    return np.where(np.random.default_rng(2).random(shape, np.float32) < share, np.nan, scene(shape, sigma))
+
+
+def samples(shape: tuple[int, ...]) -> NDArray:
+    rng = np.random.default_rng(3)
+    return np.cumsum(rng.standard_normal(shape, np.float32) ** 3, axis=1)
+
+
+def call(function: Callable, *makers: Callable, **options: Any) -> Callable:
+    return lambda shape: functools.partial(function, *(make(shape) for make in makers), **options)
+
+
+def denoising() -> Iterator[Case]:
+    denoise = functools.partial(call, cosparse.denoise)
+    yield "denoise", [SMALL, (64, 64), USUAL, LARGE, (4000, 6000)], denoise(scene)
+    yield "denoise, signal", [(1000,), (400_000,), (4_000_000,)], denoise(scene)
+    yield "denoise, volume", [(3, 400, 400), (300, 300, 6), (128, 128, 128), (12, 24, 48, 48)], denoise(scene)
+    yield "denoise, channels last", [(512, 512, 3), (200, 200, 30)], denoise(scene, channel_axis=-1)
+    yield "denoise, batch", [(300, 32, 32)], denoise(scene, batch_axes=0)
+    yield "denoise, complex", [USUAL], denoise(lambda shape: scene(shape) + 1j * scene(shape)[::-1])
+    yield "denoise, 90% NaN", [USUAL, LARGE], denoise(lambda shape: holed(shape, 0.9))
+    yield (
+        "denoise, photons",
+        [USUAL, LARGE],
+        denoise(lambda s: np.random.default_rng(0).poisson(scene(s, 0).clip(0) / 9)),
+    )
+    yield (
+        "denoise, correlated",
+        [USUAL, LARGE],
+        denoise(lambda shape: ndimage.gaussian_filter(scene(shape, 30), 0.8)),
+    )
+    for quality in ("fast", "best"):
+        yield f"denoise, {quality}", [SMALL, USUAL], denoise(scene, quality=quality)
+    for method in ("transform-ksvd", "subset-pursuit", "analysis-ksvd", "finite-difference"):
+        yield f"denoise, {method}", [SMALL, USUAL, LARGE], denoise(scene, method=method)
+    yield "Denoiser.fit", [SMALL, USUAL, LARGE], call(cosparse.Denoiser().fit, scene)
+    yield "estimate_noise", [SMALL, USUAL, LARGE], call(cosparse.estimate_noise, scene)
+    yield "diagnose", [SMALL, USUAL, LARGE], call(cosparse.diagnose, scene, lambda shape: scene(shape, 0))
+    yield "psnr", [USUAL, LARGE], call(cosparse.psnr, scene, lambda shape: scene(shape, 0), peak=255)
+
+
+def restoring() -> Iterator[Case]:
+    def kspace(shape: tuple[int, ...]) -> NDArray:
+        kept = np.random.default_rng(4).random(shape) < 0.3
+        kept[tuple(slice(n // 2 - 4, n // 2 + 4) for n in shape)] = True
+        return kept * np.fft.fftshift(np.fft.fftn(np.fft.ifftshift(scene(shape, 1)), norm="ortho"))
+
+    def solve(shape: tuple[int, ...]) -> Callable[[], Any]:
+        clean = scene(shape, 0)
+        operator = sparse.eye_array(clean.size) + sparse.eye_array(clean.size, k=1)
+        return functools.partial(cosparse.solve, operator, add_noise(operator @ clean.ravel(), 3, 0), shape)
+
+    def blurred(shape: tuple[int, ...]) -> NDArray:
+        return add_noise(ndimage.uniform_filter(scene(shape, 0), 5), 2, 0)
+
+    shapes: list[tuple[int, ...]] = [SMALL, (320, 320), (1000, 1000), (48, 48, 48)]
+    yield "inpaint", shapes, call(cosparse.inpaint, lambda shape: holed(shape, 0.5, 0))
+    yield "deblur", shapes, call(cosparse.deblur, blurred, lambda shape: np.ones((5,) * len(shape)))
+    yield "reconstruct_mri", shapes, call(cosparse.reconstruct_mri, kspace)
+    yield "solve", shapes[:3], solve
+
+
+def learning() -> Iterator[Case]:
+    def operator(shape: tuple[int, ...]) -> NDArray:
+        return cosparse.finite_difference_operator((shape[1] // 8, 8))
+
+    def fit(name: str, shape: tuple[int, ...]) -> Callable[[], Any]:
+        return functools.partial(getattr(cosparse, name)(max_iter=2, tol=0).fit, samples(shape))
+
+    for name in LEARNERS:
+        shapes: list[tuple[int, ...]] = [(500, 8), (20_000, 64), (200_000, 64), (2_000_000, 8), (2000, 512)]
+        yield f"{name}.fit, two iterations", shapes, functools.partial(fit, name)
+    for name in ("backward_greedy", "optimized_backward_greedy"):
+        yield name, [(500, 16), (20_000, 64)], call(getattr(cosparse, name), samples, operator, subspace_dim=7)
+    yield "cosparsity", [(20_000, 64), (200_000, 64)], call(cosparse.cosparsity, samples, operator)
+
+
+def commands() -> Iterator[Case]:
+    def command(line: str, shape: tuple[int, ...]) -> Callable[[], Any]:
+        import tifffile
+
+        from cosparse.cli.app import run
+
+        tifffile.imwrite("in.tif", scene(shape).clip(0, 255).astype(np.uint8))
+        np.save("mask.npy", np.isnan(holed(shape, 0.3)))
+        np.save("psf.npy", np.ones((3, 3)))
+        np.save("k.npy", np.load("mask.npy") * np.fft.fftshift(np.fft.fft2(scene(shape), norm="ortho")))
+        cosparse.Denoiser().fit(scene(SMALL)).save("stored.npz", overwrite=True)
+
+        def checked() -> None:
+            with contextlib.redirect_stdout(io.StringIO()):
+                if run(line.split()):
+                    raise RuntimeError(f"{line} failed")
+
+        return checked
+
+    for line, shapes in {
+        "denoise in.tif -o out.tif --overwrite": [SMALL, USUAL, LARGE],
+        "denoise in.tif -o out.tif --report r.png --overwrite": [USUAL, LARGE],
+        "noise in.tif": [SMALL, LARGE],
+        "learn in.tif -o model.npz --overwrite": [SMALL, LARGE],
+        "show stored.npz -o show.png --overwrite": [SMALL],
+        "inpaint in.tif --missing mask.npy -o out.tif --overwrite": [SMALL, USUAL],
+        "deblur in.tif --psf psf.npy -o out.tif --overwrite": [SMALL, USUAL],
+        "mri k.npy -o out.npy --overwrite": [SMALL, USUAL],
+        "demo --overwrite": [USUAL],
+    }.items():
+        yield f"`{line.removesuffix(' --overwrite')}`", shapes, functools.partial(command, line)
+
+
+PARTS = {"denoising": denoising, "restoring": restoring, "learning": learning, "commands": commands}
+
+
+def measure(part: str, index: int) -> list[tuple[object, ...]]:
+    name, shapes, prepare = list(PARTS[part]())[index]
+    process, rows = psutil.Process(), []
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        prepare((2000, 16) if part == "learning" else (150, 150))()  # Loads modules and compiled kernels.
+        idle = process.memory_info().rss
+        for shape in shapes:
+            work, sizes, finished = prepare(shape), [idle], threading.Event()
+
+            def watch(sizes: list[int] = sizes, finished: threading.Event = finished) -> None:
+                while not finished.wait(0.01):
+                    sizes.append(process.memory_info().rss)
+
+            threading.Thread(target=watch).start()
+            try:
+                seconds = timed(work)[1]
+                if seconds < 0.3:
+                    seconds = min(timed(work)[1] for _ in range(3))
+            finally:
+                finished.set()
+            count = shape[0] if part == "learning" else np.prod(shape)
+            peak = round((max(sizes) - idle) / 1e6)
+            rows.append((name, "×".join(map(str, shape)), f"{seconds:.3f}", 1e6 * seconds / count, peak))
+    return rows
+
+
+def rows_of(part: str) -> Iterator[tuple[object, ...]]:
+    for index, _ in enumerate(PARTS[part]()):
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            yield from pool.apply(measure, (part, index))
+
+
+if __name__ == "__main__":
+    for section in parser(__doc__, PARTS).parse_args().only:
+        print_table(section, ("Call", "Input", "Seconds", "µs a sample", "Peak MB"), rows_of(section))

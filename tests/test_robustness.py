@@ -1,0 +1,45 @@
+"""The same bits from threads, from worker processes, and from an install that cannot cache its kernels."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cosparse
+
+RNG = np.random.default_rng(0)
+NOISY = np.kron(RNG.uniform(50, 200, (20, 20)), np.ones((8, 8))) + 15 * RNG.standard_normal((160, 160))
+
+
+@pytest.mark.parametrize("method", ["grouped", "transform-ksvd"])
+def test_four_threads_at_once(method):
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: cosparse.denoise(NOISY, method=method), range(4)))
+    np.testing.assert_array_equal(results, [cosparse.denoise(NOISY, method=method)] * 4)
+
+
+@pytest.mark.parametrize("start", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))
+def test_worker_processes(start):
+    expected = cosparse.denoise(NOISY)  # A fork then inherits whatever a call leaves behind.
+    with multiprocessing.get_context(start).Pool(2) as pool:
+        np.testing.assert_array_equal(pool.map_async(cosparse.denoise, [NOISY] * 2).get(200), [expected] * 2)
+
+
+def test_an_install_with_nowhere_to_write(tmp_path):
+    package = tmp_path / "cosparse"
+    shutil.copytree(Path(cosparse.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    # Files in the place of the cache folders stop even root, which permissions would not.
+    for blocked in (package / "kernels/__pycache__", tmp_path / "home"):
+        blocked.touch()
+    np.save(tmp_path / "noisy.npy", NOISY)
+    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "home"))
+    script = "import cosparse, numpy as np; np.save('clean.npy', cosparse.denoise(np.load('noisy.npy')))"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | places, check=True)
+    assert not list(tmp_path.rglob("*.nbi"))
+    np.testing.assert_array_equal(np.load(tmp_path / "clean.npy"), cosparse.denoise(NOISY))
