@@ -122,7 +122,11 @@ def learning() -> Iterator[Case]:
         shapes: list[tuple[int, ...]] = [(500, 8), (20_000, 64), (200_000, 64), (2_000_000, 8), (2000, 512)]
         yield f"{name}.fit, two iterations", shapes, functools.partial(fit, name)
     for name in ("backward_greedy", "optimized_backward_greedy"):
-        yield name, [(500, 16), (20_000, 64)], call(getattr(cosparse, name), samples, operator, subspace_dim=7)
+        yield (
+            name,
+            [(500, 16), (20_000, 64)],
+            call(getattr(cosparse, name), samples, operator, subspace_dim=7),
+        )
     yield "cosparsity", [(20_000, 64), (200_000, 64)], call(cosparse.cosparsity, samples, operator)
 
 

@@ -29,8 +29,12 @@ def fit_patch(space: Shape, size: int, spacing: Sequence[float] | None = None) -
 
     With `spacing`, the distance between samples along each axis, it is a cube in those units.
     """
+    return _grow_patch(tuple(space), size, tuple(spacing or [1.0] * len(space)))
+
+
+@functools.lru_cache(maxsize=1024)
+def _grow_patch(space: Shape, size: int, steps: tuple[float, ...]) -> Shape:
     patch = [1] * len(space)
-    steps = spacing or [1.0] * len(space)
     while growable := [axis for axis in reversed(range(len(space))) if patch[axis] < space[axis]]:
         axis = min(growable, key=lambda axis: (patch[axis] + 1) * steps[axis])
         now = math.prod(patch)
