@@ -16,7 +16,7 @@ panels = {
     f"cosparse.denoise(noisy), {clipped_psnr(truth, clean):.1f} dB": clean,
     "What was removed": noisy - clean + 128,
 }
-figure = Figure(figsize=(9, 2.75), layout="constrained")
+figure = Figure(figsize=(9, 2.85), layout="constrained")
 for axes, (title, image) in zip(figure.subplots(1, 3), panels.items(), strict=True):
     axes.imshow(image[20:270, 110:410].clip(0, 255) / 255, interpolation="nearest")
     axes.set_title(title, fontsize=10)
