@@ -43,7 +43,7 @@ def test_the_input_chunks_do_not_matter_and_there_are_no_seams(volume):
     for axis, chunks in enumerate(lazy[0].chunks):
         for cut in np.cumsum(chunks)[:-1]:
             part, full, truth = (a.take([cut - 1, cut], axis) for a in (first, whole, clean))
-            assert rms(part - full) < 0.2 * rms(full - truth) and loss(part, full, truth) < 0.15
+            assert rms(part - full) < 0.1 * rms(full - truth) and loss(part, full, truth) < 0.15
 
 
 def test_an_array_that_fits_is_not_read_early_and_gives_the_same_bits():
@@ -127,6 +127,11 @@ def test_a_small_subject_in_a_large_void_is_found(by_map):
     lazy = cosparse.denoise(da.from_array(data, 1000), memory="30MB", **options, **FAST)
     assert rms(lazy[3000:3300, 100:380].compute() - CLEAN) < 9
     assert np.array_equal(lazy[:50, :50].compute(), data[:50, :50])
+
+
+def test_the_result_can_be_stored(tmp_path):
+    cosparse.denoise(da.from_array(NOISY), memory="2MB", **FAST).to_zarr(tmp_path / "a.zarr")
+    assert rms(da.from_zarr(tmp_path / "a.zarr").compute() - CLEAN) < 9
 
 
 def test_constant_data_is_returned_unchanged():

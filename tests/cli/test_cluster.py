@@ -8,14 +8,15 @@ from pathlib import Path
 
 import dask.array as da
 import numpy as np
+import psutil
 import pytest
 import zarr
 from distributed import Client, LocalCluster
 
 import cosparse
 
-NOISY = np.random.default_rng(0).normal(np.kron(np.eye(12), np.ones((100, 100))), 0.3).astype(np.float32)
-OPTIONS = "--quality fast --sigma 0.3 --memory 12MB --json"
+NOISY = np.random.default_rng(0).normal(np.kron(np.eye(8), np.ones((100, 100))), 0.3).astype(np.float32)
+OPTIONS = "--quality fast --sigma 0.3 --memory 10MB --json"
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +28,12 @@ def cluster():
     }
     with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster:
         yield cluster
+
+
+def test_nothing_listens_beyond_the_loopback_address(cluster):
+    processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+    sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
 
 def wait_for_blocks(process, count):
@@ -49,12 +56,12 @@ def test_a_killed_client_and_a_killed_worker_change_nothing(cluster, cli, spawn)
     assert not Path("b.zarr").exists()
 
     second = spawn(line)
-    wait_for_blocks(second, finished + 6)
+    wait_for_blocks(second, finished + 3)
     os.kill(cluster.workers[0].pid, signal.SIGKILL)
     out, err = second.communicate()
     assert second.returncode == 0, err
     (image,) = json.loads(out)["files"][0]["images"]
-    assert finished - 2 <= image["resumed"] < image["blocks"] - 6
+    assert finished - 2 <= image["resumed"] < image["blocks"] - 3
     assert np.array_equal(zarr.load("b.zarr"), zarr.load("calm.zarr"))
 
 

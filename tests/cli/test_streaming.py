@@ -14,9 +14,9 @@ import cosparse
 from cosparse import formats
 from cosparse.cli.streaming import Transfer
 
-CLEAN = np.kron(np.random.default_rng(0).uniform(100, 400, (3, 4, 5)), np.ones((12, 10, 9)))
+CLEAN = np.kron(np.random.default_rng(0).uniform(100, 400, (5, 4, 5)), np.ones((12, 10, 9)))
 NOISY = (CLEAN + np.random.default_rng(1).normal(0, 20, CLEAN.shape)).round().astype(np.int16)
-SMALL = "--quality fast --sigma 20 --n-jobs 1 --memory 7MB --json"
+SMALL = "--quality fast --sigma 20 --n-jobs 1 --memory 11MB --json"
 
 
 def names(folder):
@@ -82,7 +82,7 @@ def test_a_file_past_the_memory_is_streamed_and_written_as_a_small_one_is(cli, s
 def test_the_command_gives_what_dask_gives(cli):
     zarr.save_array("a.zarr", NOISY.astype(np.float32))
     run(cli, "a.zarr/ -o b.zarr/")
-    lazy = cosparse.denoise(da.from_zarr("a.zarr"), 20, quality="fast", memory=7e6 / 4)
+    lazy = cosparse.denoise(da.from_zarr("a.zarr"), 20, quality="fast", memory=11e6 / 4)
     assert np.array_equal(zarr.load("b.zarr"), lazy.compute())
 
 

@@ -61,3 +61,13 @@ def test_every_arrangement_of_a_tiff_is_copied_in_parts(tmp_path, options):
     result[()] = pixels + 1
     formats.write(document, [image.storing(result)], [tmp_path / "b.tif"], "note", overwrite=False)
     assert np.array_equal(tifffile.imread(tmp_path / "b.tif"), pixels + 1)
+
+
+def test_a_bilevel_mask_is_copied_in_parts(tmp_path):
+    pixels = np.random.default_rng(0).random((40, 50)) > 0.5
+    tifffile.imwrite(tmp_path / "a.tif", pixels)
+    document = formats.open_document([tmp_path / "a.tif"])
+    (image,) = document.images
+    copied = image.storing(image.sliceable(tmp_path / "scratch"))
+    formats.write(document, [copied], [tmp_path / "b.tif"], "note", overwrite=False)
+    assert np.array_equal(tifffile.imread(tmp_path / "b.tif"), pixels)

@@ -18,9 +18,9 @@ from ..noise.estimation import fit_noise
 from ..noise.model import NoiseModel
 from ..patches import Shape, fit_patch
 
-# The overlap, in reaches of one pass, for each number of axes. A border costs quality for about one reach,
-# and overlap is dearer the more axes it is on.
-_REACHES = {1: 4.0, 2: 2.0, 3: 1.25}
+# The overlap, in reaches of the first pass, for each number of axes. A border's influence falls steeply
+# beyond one reach, and overlap is dearer the more axes it is on.
+_REACHES = {1: 2.0, 2: 1.25, 3: 1.0}
 _JOINED = 8
 
 
@@ -39,8 +39,8 @@ class Fit:
         if isinstance(model, GroupedModel) and len(model.survey.spacing) == len(space):
             schedule = SCHEDULES[model.quality]
             geometry = pass_geometry(space, schedule.passes[0], schedule, model.survey)
-            reach = np.add(geometry.patch, np.floor_divide(geometry.window, 2))
-        factor = _REACHES.get(len(space), 1) + 0.5 * (self.noise.spectrum is not None)
+            reach = np.add(geometry.patch, geometry.window)
+        factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
         return tuple(np.ceil(factor * reach).astype(int).tolist())
 
 

@@ -43,9 +43,10 @@ def denoise_lazily(denoiser: Any, data: Any) -> da.Array:
     maps = [] if sigma is None else [_overlapping(da.asarray(sigma), grid)]
     meta = da.utils.meta_from_array(data, dtype=result_dtype(data.dtype))
     name = f"denoise-{uuid.uuid4().hex}"
-    return da.map_blocks(
+    result = da.map_blocks(
         _denoise_block, shared, _overlapping(data, grid), *maps, chunks=grid.chunks, meta=meta, name=name
     )
+    return result.rechunk(grid.steps, method="tasks")  # Zarr refuses a last chunk that is longer.
 
 
 def training_excerpts(denoiser: Any, data: da.Array) -> Iterator[tuple[Recipe, Standardised]]:

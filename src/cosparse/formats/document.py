@@ -28,6 +28,11 @@ class Document:
         self.path = path
         self.images: list[Image] = []
 
+    @classmethod
+    def open(cls, path: Path) -> "Document":
+        """Read the header. A format may return one of its variants."""
+        return cls(path)
+
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
         """Write a copy of this file, with all its metadata, that holds `images` in place of its own."""
         raise NotImplementedError

@@ -5,6 +5,7 @@ import importlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from .document import Document
 from .table import CsvOptions
@@ -103,10 +104,10 @@ def open_document(paths: Sequence[Path], csv_options: CsvOptions | None = None) 
     (path,) = paths
     if not path.stat().st_size and not path.is_dir():
         raise ValueError("the file is empty")
-    kind: type = format_of(path)
+    kind: Any = format_of(path)
     try:
-        return kind(path, csv_options) if kind.__name__ == "Csv" else kind(path)
+        return kind(path, csv_options) if kind.__name__ == "Csv" else kind.open(path)
     except (ValueError, PermissionError, MemoryError):
         raise
     except Exception as error:  # Each library has errors of its own.
-        raise ValueError(f"not a valid {kind.title} file: {error}") from error  # type: ignore[attr-defined]
+        raise ValueError(f"not a valid {kind.title} file: {error}") from error

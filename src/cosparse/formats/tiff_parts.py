@@ -44,7 +44,11 @@ def _unpack(page: Any, out: RawArray) -> None:
         return
     for segment, (sample, *corner, _), shape in page.segments(maxworkers=1, buffersize=WINDOW):
         place = out[sample, *map(slice, corner, np.add(corner, shape[:3]).tolist())]
-        values = np.full(shape, key.nodata, out.dtype) if segment is None else segment
+        values = (
+            np.full(shape, key.nodata, out.dtype)
+            if segment is None
+            else segment.astype(out.dtype, copy=False)
+        )
         place[()] = values[*map(slice, place.shape)]
 
 
@@ -54,7 +58,9 @@ def write_pixels(writer: Any, pixels: Any, page_axes: str, **options: Any) -> No
         writer.write(np.asarray(pixels), **options)
         return
     pages = pixels.reshape(-1, *pixels.shape[-len(page_axes) :])
-    is_coded = options.get("compression") not in (None, 1) or "bitspersample" in options
+    is_coded = (
+        options.get("compression") not in (None, 1) or "bitspersample" in options or pixels.dtype == bool
+    )
     if is_coded and pages[0].nbytes > 4 * WINDOW and "bitspersample" not in options:
         options["tile"] = options.get("tile") or _TILE  # Strips are coded a whole page at a time.
     if tile := options.get("tile"):

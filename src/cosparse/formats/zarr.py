@@ -44,10 +44,11 @@ class Zarr(Document):
     title = "Zarr"
     is_folder = streams = True
 
-    def __new__(cls, path: Path) -> "Zarr":
+    @classmethod
+    def open(cls, path: Path) -> "Zarr":
         if not is_store(path):
             raise ValueError("it is not a Zarr store: it holds no zarr.json, .zarray or .zgroup")
-        return super().__new__(OmeZarr if isinstance(zarr.open(path, mode="r"), zarr.Group) else Zarr)
+        return OmeZarr(path) if isinstance(zarr.open(path, mode="r"), zarr.Group) else Zarr(path)
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
