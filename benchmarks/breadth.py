@@ -116,7 +116,10 @@ def learning() -> Iterator[Case]:
         return cosparse.finite_difference_operator((shape[1] // 8, 8))
 
     def fit(name: str, shape: tuple[int, ...]) -> Callable[[], Any]:
-        return functools.partial(getattr(cosparse, name)(max_iter=2, tol=0).fit, samples(shape))
+        learner = getattr(cosparse, name)(max_iter=2, tol=0)
+        if shape[1] > 128 and hasattr(learner, "partial_fit"):  # These solve an eigenproblem for each row.
+            learner.set_params(n_components=64)
+        return functools.partial(learner.fit, samples(shape))
 
     for name in LEARNERS:
         shapes: list[tuple[int, ...]] = [(500, 8), (20_000, 64), (200_000, 64), (2_000_000, 8), (2000, 512)]

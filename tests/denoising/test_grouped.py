@@ -17,7 +17,7 @@ def psnr(clean, sigma, **options):
 
 
 def test_qualities_rank_as_named_and_beat_one_operator():
-    clean = data.camera()[60:260, 150:350]
+    clean = data.astronaut()[:256, 100:356, 1]
     fast, balanced, best = (psnr(clean, 25, quality=name) for name in ("fast", "balanced", "best"))
     assert psnr(clean, 25, method="finite-difference") + 0.5 < fast < balanced < best
 

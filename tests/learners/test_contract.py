@@ -123,7 +123,7 @@ def test_a_learner_denoises(learner):
         (cosparse.TransformKSVD(rescue="yes"), walks(), "rescue"),
         (cosparse.TransformKSVD(init=np.eye(8)), walks(), "init must have the shape"),
         (cosparse.TransformKSVD(30, delta=0.05), walks(width=2), "no room"),
-        (cosparse.TransformKSVD(), walks(600, 600), "1 GB"),
+        (cosparse.TransformKSVD(), walks(600, 600), "2 GB"),
         (cosparse.SubsetPursuit(subspace_dim=9), walks(), "subspace_dim must be less"),
         (cosparse.SubsetPursuit(3, subspace_dim=2), walks(), "n_components must be at least"),
         (cosparse.AnalysisKSVD(pursuit="omp"), walks(), "pursuit"),

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..kernels.matching import STRIP
 from ..kernels.remix import remix
 from ..operators import dct_operator
 from ..parallel import Progress, split_progress
@@ -46,8 +47,20 @@ class GroupedModel:
         origin = field.origin or (0,) * (target.ndim - 1)
         stages = split_progress(progress, [1, 4 * len(schedule.passes)])
         pilot = self.pilot(target, origin, n_jobs, stages[0])
-        missing = None if field.missing is None else np.asarray(field.missing.all(axis=0))
-        return traits.recorrelate(refine(target, pilot, schedule, traits, missing, origin, n_jobs, stages[1]))
+        missing = None if field.missing is None else np.asarray(field.missing.all(axis=0, keepdims=True))
+
+        # Kernels vectorise along the last axis, so a short one changes places with the longest.
+        space, order = target.shape[1:], list(range(len(origin)))
+        if space[-1] < 2 * STRIP:
+            longest = int(np.argmax(space))
+            order[longest], order[-1] = order[-1], longest
+        axes = 0, *(axis + 1 for axis in order)
+        target, pilot = (np.ascontiguousarray(planes.transpose(axes)) for planes in (target, pilot))
+        missing = None if missing is None else missing.transpose(axes)
+        turned = replace(traits, spacing=tuple(traits.spacing[axis] for axis in order))
+        origin = tuple(origin[axis] for axis in order)
+        result = refine(target, pilot, schedule, turned, missing, origin, n_jobs, stages[1])
+        return traits.recorrelate(np.ascontiguousarray(result.transpose(axes)))
 
     def pilot(self, planes: NDArray, origin: Shape, n_jobs: int | None, progress: Progress | None) -> NDArray:
         """Threshold in the learned transforms, or in the DCT if their patch does not fit in the planes."""

@@ -125,7 +125,7 @@ def _apparent_spacing(steps: list[NDArray]) -> tuple[float, ...]:
     cap = 100 * (1 + max(np.median(along**2) for along in steps))
     roughness = np.log([max(np.minimum(along**2, cap).mean() - 1, 0) + 0.05 for along in steps])
     excess = roughness - np.median(roughness)
-    return tuple(np.exp(0.8 * (excess - excess.clip(-0.35, 0.35))).tolist())
+    return tuple(np.exp(0.8 * (excess - excess.clip(-0.35, 0.35)).round(1)).tolist())
 
 
 def _sparsest_length(signal: NDArray, rng: np.random.Generator) -> int:

@@ -19,7 +19,7 @@ from .statistics import ArraySamples, Samples, Statistics
 Auto = float | Literal["auto"]
 
 _DELTA = 0.05
-_MAX_GRAM_ENTRIES = 2**27
+_MAX_GRAM_ENTRIES = 2**28
 # Samples drawn for each feature, from which new rows are made.
 _POOL = 16
 # A stream's past is forgotten by half in this many samples for each feature.
@@ -96,7 +96,7 @@ class Alternation(OperatorLearner):
             check_choice("init", self.init, ["samples", "gaussian"])
         if self._n_rows(n_features) * n_features**2 > _MAX_GRAM_ENTRIES:
             raise ValueError(
-                f"n_components × n_features² must be at most {_MAX_GRAM_ENTRIES}, which takes 1 GB; "
+                f"n_components × n_features² must be at most {_MAX_GRAM_ENTRIES}, which takes 2 GB; "
                 f"got {self._n_rows(n_features)} × {n_features}². Use smaller patches or fewer components"
             )
 

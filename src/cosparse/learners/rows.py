@@ -7,15 +7,18 @@ from numpy.typing import NDArray
 
 from ..kernels.eigenvectors import WORK_ROWS, update_rows
 from ..kernels.products import aligned_zeros
-from ..kernels.vectors import padded
+from ..kernels.vectors import LANES, padded
 
 # Directions with less than this share of the samples' energy hold only rounding errors.
 _EMPTY = 1e-13
 _HYPERPLANES, _RANDOM_ROWS = 4, 512
+_BATCH_ENTRIES = 2**20
 
 
 def _padded(matrices: NDArray) -> NDArray:
-    result = aligned_zeros((*matrices.shape[:-1], padded(matrices.shape[-1])), np.float64)
+    width = padded(matrices.shape[-1])
+    # Rows a multiple of a kilobyte apart would all compete for the same few lines of the cache.
+    result = aligned_zeros((*matrices.shape[:-1], width if width % 128 else width + LANES), np.float64)
     result[..., : matrices.shape[-1]] = matrices
     return result
 
@@ -66,8 +69,12 @@ def hyperplane_normals(pool: NDArray, count: int, empty: NDArray, rng: np.random
     """The unit normals of hyperplanes, each through as many random samples as determine one."""
     width = pool.shape[1]
     through = min(len(pool), width - 1 - round(np.trace(empty)))
-    chosen = np.stack([pool[rng.choice(len(pool), through, replace=False)] for _ in range(count)])
-    return least_eigenvectors(chosen.mT @ chosen, rng.standard_normal((count, width)), empty)
+    picks = np.stack([rng.choice(len(pool), through, replace=False) for _ in range(count)])
+    starts, batch = rng.standard_normal((count, width)), max(1, _BATCH_ENTRIES // width**2)
+    for first in range(0, count, batch):
+        part, chosen = slice(first, first + batch), pool[picks[first : first + batch]]
+        starts[part] = least_eigenvectors(chosen.mT @ chosen, starts[part], empty)
+    return starts
 
 
 def random_rows(count: int, empty: NDArray, rng: np.random.Generator) -> NDArray:
