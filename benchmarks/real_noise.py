@@ -32,14 +32,13 @@ def best_blur(noisy: NDArray, truth: NDArray) -> float:
     return max(clipped_psnr(truth, gaussian_filter(noisy, width, axes=(0, 1))) for width in BLUR_WIDTHS)
 
 
-def real_rows(data: Path, columns: Callable[[NDArray, NDArray], list[float]]) -> Iterator[list]:
-    """The mean of each column over each kind of real image, and the least gain of the last over the first."""
-    for folder, kinds in (("fmd", ("Confocal", "TwoPhoton", "WideField", "")), ("cc15", ("",))):
-        scores = {name: columns(*pair) for name, pair in pairs(data / folder).items()}
-        for kind in kinds:
-            part = np.array([row for name, row in scores.items() if name.startswith(kind)])
+def real_rows(folder: Path, columns: Callable[[NDArray, NDArray], list[float]]) -> Iterator[list]:
+    """The mean of each column over each kind of image, and the least gain of the last over the first."""
+    scores = {name: columns(*pair) for name, pair in pairs(folder).items()}
+    for kind in ("Confocal", "TwoPhoton", "WideField", ""):
+        if len(part := np.array([row for name, row in scores.items() if name.startswith(kind)])):
             yield [
-                f"{folder} {kind}".strip(),
+                f"{folder.name} {kind}".strip(),
                 *part.mean(axis=0).tolist(),
                 float(min(part[:, -1] - part[:, 0])),
             ]
@@ -50,16 +49,18 @@ def real(data: Path) -> None:
         return [clipped_psnr(truth, noisy), best_blur(noisy, truth), clipped_psnr(truth, denoise(noisy))]
 
     print_table(
-        "Real noise, dB", ["Set", "Noisy", "Best blur", "cosparse", "Least gain"], real_rows(data, columns)
+        "Real noise, dB",
+        ["Set", "Noisy", "Best blur", "cosparse", "Least gain"],
+        (row for name in ("fmd", "cc15") for row in real_rows(data / name, columns)),
     )
 
 
-def real_peers(data: Path) -> None:
+def real_peers(name: str, data: Path) -> None:
     def columns(noisy: NDArray, truth: NDArray) -> list[float]:
         results = (usual_recipe(peer, noisy) for peer in (peers.non_local_means, peers.bm3d))
         return [clipped_psnr(truth, result) for result in results]
 
-    rows = (row[:-1] for row in real_rows(data, columns))
+    rows = (row[:-1] for row in real_rows(data / name, columns))
     print_table("Real noise, after estimate_sigma, dB", ["Set", "Non-local means", "bm3d"], rows)
 
 
@@ -82,6 +83,7 @@ def kernels() -> dict[str, NDArray]:
     return {
         "Blurred, width 0.8": np.exp(-(radius**2) / (2 * 0.8**2)),
         "Blurred, width 2": np.exp(-(radius**2) / (2 * 2**2)),
+        "Neighbours in a row averaged": np.ones((1, 2)),
         "Pink": np.fft.fftshift(np.fft.ifft2((frequency + 0.01) ** -0.5).real),
         "Row streaks": (16.0 - np.abs(x)) * (y == 0),
         "Ring": np.cos(radius) * np.exp(-(radius**2) / 200),
@@ -196,7 +198,8 @@ def cost(data: Path) -> None:
     print_table("Processor time at 512×512, one thread", header, (row(*case) for case in cases.items()))
 
 
-SECTIONS = {f.__name__: f for f in (real, white, generated, harm, flux, cost, spectra_peer, real_peers)}
+SECTIONS = {f.__name__: f for f in (real, white, generated, harm, flux, cost, spectra_peer)}
+SECTIONS |= {f"{name}_peers": functools.partial(real_peers, name) for name in ("fmd", "cc15")}
 
 if __name__ == "__main__":
     arguments = parser(__doc__, SECTIONS).parse_args()

@@ -86,7 +86,8 @@ def _share_of_data(floor: Floor, power: NDArray, windows: Windows, mixing: NDArr
 
 def _is_correlated(floor: Floor, share: float) -> bool:
     evidence = floor.evidence - 18 * max(0, share - 0.15) * floor.growth.clip(0)
-    if len(evidence) > 2 and floor.contrast[-1] < 0.3 and 1.5 < floor.contrast[1] < 8:
+    falls = len(evidence) > 2 and floor.contrast[1] > floor.contrast[2]
+    if falls and floor.contrast[-1] < 0.3 and 1.5 < floor.contrast[1] < 8:
         # A smooth field on top of white noise is more often the subject, above all if it is all there is.
         return share < 0.45 and evidence[1] > 0 and floor.growth[1] < 0.15
     return bool((evidence[1:] > 0).any())
