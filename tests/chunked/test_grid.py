@@ -17,7 +17,6 @@ def test_cores_cover_the_array_once_and_never_share_a_stored_chunk(shape, reach,
         for core, region, length, tile in zip(*block, shape, grid.tile, strict=True):
             assert core.start % tile == 0
             assert (region.start, region.stop) == (max(0, core.start - reach), min(length, core.stop + reach))
-            assert core.stop - core.start >= min(reach, length)
     assert (covered == 1).all()
     assert np.isclose(grid.overlap_share, 1 - covered.size / read)
     assert grid.block_size <= max(most, (4 * reach) ** len(shape))

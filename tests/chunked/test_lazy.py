@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 
 import dask.array as da
 import numpy as np
@@ -8,6 +9,8 @@ import xarray as xr
 from scipy.ndimage import gaussian_filter
 
 import cosparse
+from cosparse.chunked.fitting import Fit
+from cosparse.chunked.plan import Plan
 
 FAST = {"quality": "fast", "n_jobs": 1}
 CLEAN = skimage.data.camera()[40:340, 100:380].astype(np.float32)
@@ -68,6 +71,26 @@ def test_fitting_reads_only_a_part_of_a_huge_array():
     assert lazy[:100, :100].std().compute() < 0.2
     assert cosparse.estimate_noise(data).sigma == pytest.approx(1, rel=0.02)
     assert cosparse.Denoiser(**FAST).fit(data).model_
+
+
+@pytest.mark.parametrize("source", ["zarr", "corrected", "planes"])
+def test_memory_does_not_grow_with_the_array(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(Plan, "denoise_part", lambda self, values, *_: values)
+    monkeypatch.setattr(Plan, "fit", lambda *_: Fit(cosparse.NoiseModel(1), None))
+    chunks = (4, 200, 200) if source == "planes" else 100
+    data = da.ones((1600, 200, 200), chunks=chunks, dtype=np.float32) * 2
+    if source == "corrected":
+        data = da.concatenate([data[:700], data[700:]]) / da.ones(200, chunks=100, dtype=np.float32)
+    if source == "zarr":
+        data.to_zarr(tmp_path / "a.zarr")
+        data = da.from_zarr(tmp_path / "a.zarr").astype(np.float32)
+    total = cosparse.denoise(data, memory="40MB").sum(dtype=float)
+    tracemalloc.start()
+    try:
+        assert total.compute(scheduler="sync") == 2 * data.size
+        assert tracemalloc.get_traced_memory()[1] < 40e6 < data.nbytes / 6
+    finally:
+        tracemalloc.stop()
 
 
 RAMP = np.linspace(5, 40, CLEAN.shape[1], dtype=np.float32) * np.ones_like(CLEAN)

@@ -67,7 +67,8 @@ def test_a_killed_client_and_a_killed_worker_change_nothing(cluster, cli, spawn)
 
 def test_dask_arrays_are_denoised_and_learned_from_on_the_workers(cluster):
     def work():
-        lazy = cosparse.denoise(da.from_array(NOISY[:300, :300], 70), quality="fast", memory="2MB")
+        data = da.from_array(NOISY[:300, :300], 70).persist()
+        lazy = cosparse.denoise(data, quality="fast", memory="2MB")
         samples = da.from_array(NOISY[:200].reshape(-1, 8), (7000, 8))
         return lazy.compute(), cosparse.TransformKSVD(max_iter=2).fit(samples).components_
 

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -76,19 +76,17 @@ class Grid:
             steps[axis] = max(reaches[axis], -(-shape[axis] // pieces[axis]))
 
     def _spans_along(self, axis: int) -> list[tuple[slice, slice]]:
-        """The cores and regions along one axis. A last core thinner than the overlap joins the one before."""
+        """The cores and regions along one axis."""
         length, extra = self.shape[axis], self.overlap[axis]
-        cuts = [*range(0, length - max(0, extra - 1), self.steps[axis]), length]
+        cuts = [*range(0, length, self.steps[axis]), length]
         return [
             (slice(start, stop), slice(max(0, start - extra), min(length, stop + extra)))
             for start, stop in itertools.pairwise(cuts)
         ]
 
-    def block(self, index: int | Sequence[int]) -> Block:
-        """The block with this number, in C order, or at this place."""
-        place: Any = (
-            index if isinstance(index, Sequence) else np.unravel_index(index, list(map(len, self._spans)))
-        )
+    def block(self, index: int) -> Block:
+        """The block with this number, in C order."""
+        place = np.unravel_index(index, list(map(len, self._spans)))
         return Block(*zip(*(along[at] for along, at in zip(self._spans, place, strict=True)), strict=True))
 
     @functools.cached_property

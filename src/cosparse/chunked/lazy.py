@@ -7,10 +7,10 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 import psutil
+from dask.task_spec import DataNode, Task
 from numpy.typing import NDArray
 
 from ..denoising.pipeline import Standardised
@@ -18,11 +18,12 @@ from ..denoising.recipe import Recipe
 from ..excerpts import dask_reader
 from ..layout import result_dtype
 from ..parallel import Progress, map_in_order, worker_count
-from ..validation import check_bytes, check_callback
+from ..validation import check_bytes, check_callback, is_dask
 from .budget import cluster_memory
 from .fitting import Fit
-from .grid import Grid
-from .plan import Plan
+from .gathering import gather
+from .grid import Block
+from .plan import Plan, sigma_region
 
 
 def denoise_lazily(denoiser: Any, data: Any) -> da.Array:
@@ -38,15 +39,21 @@ def denoise_lazily(denoiser: Any, data: Any) -> da.Array:
 
     # Dask runs blocks side by side, so they get threads only where cores would be idle.
     n_jobs = denoiser.n_jobs or (1 if client else max(1, worker_count(None) // grid.count))
-    tally = _Tally(denoiser.progress, grid.count)
-    shared = dask.delayed((plan, grid, fits, n_jobs, tally), traverse=False)
-    maps = [] if sigma is None else [_overlapping(da.asarray(sigma), grid)]
-    meta = da.utils.meta_from_array(data, dtype=result_dtype(data.dtype))
     name = f"denoise-{uuid.uuid4().hex}"
-    result = da.map_blocks(
-        _denoise_block, shared, _overlapping(data, grid), *maps, chunks=grid.chunks, meta=meta, name=name
+    shared = DataNode(f"shared-{name}", (plan, fits, n_jobs, _Tally(denoiser.progress, grid.count)))
+    blocks = [grid.block(index) for index in range(grid.count)]
+    graph, values = gather(data, [block.region for block in blocks], memory)
+    sigmas: list[Any] = [None] * len(blocks)
+    if sigma is not None:
+        regions = [sigma_region(sigma, block.region) for block in blocks]
+        more, sigmas = gather(sigma, regions, memory) if is_dask(sigma) else ({}, [sigma[r] for r in regions])
+        graph |= more
+    graph[shared.key] = shared
+    for place, *arguments in zip(np.ndindex(*map(len, grid.chunks)), blocks, values, sigmas, strict=True):
+        graph[name, *place] = Task((name, *place), _denoise_block, shared.ref(), *arguments)
+    return da.Array(
+        graph, name, grid.chunks, meta=da.utils.meta_from_array(data, dtype=result_dtype(data.dtype))
     )
-    return result.rechunk(grid.steps, method="tasks")  # Zarr refuses a last chunk that is longer.
 
 
 def training_excerpts(denoiser: Any, data: da.Array) -> Iterator[tuple[Recipe, Standardised]]:
@@ -58,29 +65,19 @@ def training_excerpts(denoiser: Any, data: da.Array) -> Iterator[tuple[Recipe, S
             yield plan.recipe, noisy
 
 
-def _overlapping(array: da.Array, grid: Grid) -> da.Array:
-    """The array with the grid's regions as its chunks. Axes of length 1 are left to broadcast."""
-    chunks = tuple(along if n > 1 else (1,) for along, n in zip(grid.chunks, array.shape, strict=True))
-    depth = {axis: grid.overlap[axis] * (len(along) > 1) for axis, along in enumerate(chunks)}
-    # The other method holds all of the array, in memory or on disk, before it gives the first chunk.
-    array = array.rechunk(chunks, method="tasks")
-    return da.overlap.overlap(array, depth, "none", allow_rechunk=False) if any(depth.values()) else array
-
-
 def _denoise_block(
-    shared: tuple[Plan, Grid, dict[tuple[int, ...], Fit | None], int, "_Tally"],
+    shared: tuple[Plan, dict[tuple[int, ...], Fit | None], int, "_Tally"],
+    block: Block,
     values: NDArray,
-    sigma: NDArray | None = None,
-    block_id: tuple[int, ...] = (),
+    sigma: NDArray | None,
 ) -> NDArray:
-    plan, grid, fits, n_jobs, tally = shared
-    block = grid.block(block_id)
+    plan, fits, n_jobs, tally = shared
     if fits:
         clean = plan.denoise_part(values, sigma, block, fits[plan.item_of(block)], n_jobs)
         clean = np.array(clean[block.inside], subok=True)
     else:
         clean = plan.denoise_items(values, sigma, n_jobs)
-    tally.add(block_id)
+    tally.add(tuple(part.start for part in block.core))
     return clean
 
 
@@ -95,10 +92,10 @@ class _Tally:
     def __reduce__(self) -> tuple:
         return _Tally, (None, self.total)
 
-    def add(self, block_id: tuple[int, ...]) -> None:
+    def add(self, corner: tuple[int, ...]) -> None:
         if self.progress:
             with self.lock:
-                self.done.add(block_id)
+                self.done.add(corner)
                 self.progress(len(self.done) / self.total)
 
 

@@ -165,7 +165,9 @@ class Plan:
 
 def sigma_region(sigma: Any, region: Region) -> Region:
     """Where σ has its values for a region of the data."""
-    return tuple(part if length > 1 else slice(1) for part, length in zip(region, sigma.shape, strict=True))
+    return tuple(
+        part if length > 1 else slice(0, 1) for part, length in zip(region, sigma.shape, strict=True)
+    )
 
 
 def _aligned_sigma(denoiser: Any, layout: Layout, dtype: np.dtype) -> Any:
