@@ -208,12 +208,23 @@ def test_refusals_leave_nothing_behind(cli):
         assert names(".") == {"a.npy"}
 
 
-def test_the_noise_of_a_file_past_the_memory_is_measured(cli, monkeypatch):
+def test_a_file_past_the_memory_is_measured_and_learned_from(cli, monkeypatch):
     np.save("a.npy", NOISY)
     monkeypatch.setattr("cosparse.cli.routing.data_budget", lambda memory: 10**6)
-    monkeypatch.setattr(np, "load", None)
+    monkeypatch.setattr("cosparse.cli.parts.check_memory", None)
     (image,) = json.loads(cli("noise a.npy --json").out)["files"][0]["images"]
     assert image["sigma"] == pytest.approx(cosparse.estimate_noise(NOISY).sigma)
+    assert cli("learn a.npy -o model.npz --quality fast").status == 0
+    assert np.std(cosparse.load("model.npz").denoise(NOISY) - CLEAN) < 6
+
+
+def test_commands_that_work_in_memory_write_zarr_too(cli):
+    holed = np.where(np.eye(40, 45), np.nan, CLEAN[0])
+    zarr.create_array("a.zarr", data=holed, chunks=(9, 9), attributes={"place": "Oslo"})
+    for name in "b.zarr", "b.ome.zarr":
+        assert cli(f"inpaint a.zarr -o {name}").status == 0
+        assert np.std(image_of(name).read() - CLEAN[0]) < 15
+    assert zarr.open_array("b.zarr").attrs["place"] == "Oslo"
 
 
 def test_streaming_needs_no_dask_and_zarr_says_what_to_install(spawn):

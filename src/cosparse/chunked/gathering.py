@@ -13,9 +13,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from dask._task_spec import convert_legacy_graph
+from dask._task_spec import Alias, Task, TaskRef, convert_legacy_graph
 from dask.core import flatten
-from dask.task_spec import Alias, Task, TaskRef
 from numpy.typing import NDArray
 
 from ..excerpts import Region

@@ -10,7 +10,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 import psutil
-from dask.task_spec import DataNode, Task
+from dask._task_spec import DataNode, Task
 from numpy.typing import NDArray
 
 from ..denoising.pipeline import Standardised

@@ -130,7 +130,7 @@ def learn(
         raise ValueError(f"--{min(options).replace('_', '-')} is for images, not for --samples")
     arguments = settings.arguments()
     with terminal.working("learn") as progress:
-        first = next(data := _read_all(jobs, reading))
+        first = next(data := _read_all(jobs, reading, bool(samples)))
         items = itertools.chain([first], data)
         is_table = len(jobs) == 1 and suffix_of(jobs[0].sources[0]) in (".npy", ".csv", ".tsv")
         if samples is None and is_table and first.values.ndim == 2:
@@ -157,14 +157,19 @@ def _learner(method: str, arguments: dict[str, Any]) -> Any:
     return learner.set_params(**arguments)
 
 
-def _read_all(jobs: Sequence["Job"], reading: Reading) -> Iterator["Data"]:
-    from .arrays import Data, open_images
+def _read_all(jobs: Sequence["Job"], reading: Reading, whole: bool) -> Iterator["Data"]:
+    from .arrays import open_images
+    from .parts import data_or_excerpts
 
     for job in jobs:
         with terminal.about(job):
             try:
-                images = [image for image in open_images(job.sources, reading).images if not image.copied]
-                found = [Data.of(image, image.read(), reading) for image in images]
+                images = [
+                    image
+                    for image in open_images(job.sources, reading, whole=whole).images
+                    if not image.copied
+                ]
+                found = [data for image in images for data in data_or_excerpts(image, reading, whole)]
             except Exception as error:
                 raise ValueError(f"{job}: {terminal.describe(error)}") from error
         yield from found

@@ -1,7 +1,5 @@
 """`cosparse noise`."""
 
-import tempfile
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cosparse
@@ -61,16 +59,11 @@ def noise(
 
 
 def _estimate(image: "Image", reading: Reading, noise: Noise) -> "cosparse.NoiseModel":
-    from ..formats import check_memory
     from ..noise.estimation import estimate_from_excerpts
-    from .arrays import Data
-    from .parts import Parts
-    from .routing import exceeds
+    from .parts import Parts, data_or_excerpts, is_too_large
 
-    if image.sliceable and exceeds([image], None):
-        with tempfile.TemporaryDirectory() as folder:
-            parts = Parts.of(image, reading, Path(folder, "unpacked"))
+    if is_too_large(image):
+        with Parts.opened(image, reading) as parts:
             return estimate_from_excerpts(parts.read, parts, noise, **parts.corner.layout)
-    check_memory([image])
-    data = Data.of(image, image.read(), reading)
+    (data,) = data_or_excerpts(image, reading, whole=True)
     return cosparse.estimate_noise(data.values, noise=noise, **data.layout)

@@ -1,6 +1,8 @@
 """An image in a file as an array of which only regions are read."""
 
-from collections.abc import Sequence
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -8,11 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..excerpts import Region
-from ..formats import Image
+from ..excerpts import Region, draw_excerpts
+from ..formats import Image, check_memory
 from ..formats.raw import RawArray
+from ..layout import Layout
 from .arrays import Data
 from .options import Reading
+from .routing import exceeds
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,13 @@ class Parts:
             array.allocate()
             array[()] = image.decode()
         return cls.over(image, array, reading)
+
+    @classmethod
+    @contextlib.contextmanager
+    def opened(cls, image: Image, reading: Reading) -> Iterator["Parts"]:
+        """The same, with a temporary folder for the copy."""
+        with tempfile.TemporaryDirectory() as folder:
+            yield cls.of(image, reading, Path(folder, "unpacked"))
 
     @classmethod
     def over(cls, image: Image, array: Any, reading: Reading) -> "Parts":
@@ -77,6 +88,21 @@ class Parts:
     def data(self, region: Region) -> Data:
         """A region, as if it were the whole image."""
         return replace(self.corner, values=self.read([region])[0])
+
+
+def is_too_large(image: Image) -> bool:
+    """Whether an image should be read in parts, and can be."""
+    return image.sliceable is not None and exceeds([image], None)
+
+
+def data_or_excerpts(image: Image, reading: Reading, whole: bool) -> list[Data]:
+    """The image; or excerpts of it, if it is too large and is not wanted `whole`."""
+    if whole or not is_too_large(image):
+        check_memory([image])
+        return [Data.of(image, image.read(), reading)]
+    with Parts.opened(image, reading) as parts:
+        excerpts = draw_excerpts(parts.read, Layout.of(parts.shape, **parts.corner.layout))
+        return [replace(parts.corner, values=each.values) for each in excerpts]
 
 
 def _with_alpha(image: Image, region: Region) -> Region:
