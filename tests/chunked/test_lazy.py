@@ -49,6 +49,16 @@ def test_the_input_chunks_do_not_matter_and_there_are_no_seams(volume):
             assert rms(part - full) < 0.1 * rms(full - truth) and loss(part, full, truth) < 0.15
 
 
+@pytest.mark.parametrize("shape", [(130, 128, 12), (24, 60, 96)])
+def test_blocks_search_along_the_same_axis_as_the_whole(shape):
+    rng = np.random.default_rng(0)
+    clean = 2000 * gaussian_filter(rng.standard_normal(shape, np.float32), (1, 5, 5))
+    noisy = clean + 20 * rng.standard_normal(shape, np.float32)
+    denoiser = cosparse.Denoiser(20, **FAST).fit(noisy)
+    lazy, whole = denoiser.denoise(da.from_array(noisy), memory="4MB"), denoiser.denoise(noisy)
+    assert lazy.npartitions > 1 and rms(lazy.compute() - whole) < 0.04 * rms(whole - clean)
+
+
 def test_an_array_that_fits_is_not_read_early_and_gives_the_same_bits():
     reads = []
     data = da.from_array(NOISY, 100).map_blocks(lambda x: reads.append(1) or x, meta=NOISY[:0, :0])

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ..denoising.grouped import GroupedModel, pass_geometry
+from ..denoising.grouped import GroupedModel, kernel_order, pass_geometry
 from ..denoising.method import Model
 from ..denoising.noise_options import NoiseOptions
 from ..denoising.oversampling import TwoScales
@@ -37,9 +37,12 @@ class Fit:
         patch = getattr(model, "patch", ())
         reach = 2.0 * np.array(patch if len(patch) == len(space) else fit_patch(space, 64))
         if isinstance(model, GroupedModel) and len(model.survey.spacing) == len(space):
-            schedule = SCHEDULES[model.quality]
-            geometry = pass_geometry(space, schedule.passes[0], schedule, model.survey)
-            reach = np.add(geometry.patch, geometry.window)
+            schedule, order = SCHEDULES[model.quality], kernel_order(space)
+            turned = replace(model.survey, spacing=tuple(model.survey.spacing[axis] for axis in order))
+            geometry = pass_geometry(
+                tuple(space[axis] for axis in order), schedule.passes[0], schedule, turned
+            )
+            reach = np.add(geometry.patch, geometry.window)[np.argsort(order)]
         factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
         return tuple(np.ceil(factor * reach).astype(int).tolist())
 

@@ -152,7 +152,8 @@ class Plan:
         origin = tuple(block.region[axis].start for axis in layout.spatial_axes)
         with serial_blas():
             if fit and (noisy := standardise(planes, fit.noise, sigmas=sigmas, origin=origin, n_jobs=n_jobs)):
-                noisy.restore(fit.model.denoise(noisy.field, n_jobs, None), planes)
+                field = replace(noisy.field, extent=self.layout.space)
+                noisy.restore(fit.model.denoise(field, n_jobs, None), planes)
         out = np.empty(values.shape, result_dtype(self.dtype))
         layout.put(out, planes, item)
         return with_gaps_of(values, out)

@@ -49,11 +49,7 @@ class GroupedModel:
         pilot = self.pilot(target, origin, n_jobs, stages[0])
         missing = None if field.missing is None else np.asarray(field.missing.all(axis=0, keepdims=True))
 
-        # Kernels vectorise along the last axis, so a short one changes places with the longest.
-        space, order = target.shape[1:], list(range(len(origin)))
-        if space[-1] < 2 * STRIP:
-            longest = int(np.argmax(space))
-            order[longest], order[-1] = order[-1], longest
+        order = kernel_order(field.extent or target.shape[1:])
         axes = 0, *(axis + 1 for axis in order)
         target, pilot = (np.ascontiguousarray(planes.transpose(axes)) for planes in (target, pilot))
         missing = None if missing is None else missing.transpose(axes)
@@ -71,6 +67,15 @@ class GroupedModel:
         # Larger patches cost more and overlap more, so fewer are taken.
         cell = round(SCHEDULES[self.quality].pilot_cell * max(1, math.prod(patch) / PATCH_SIZE) ** 2)
         return threshold_patches(planes, transforms, patch, cell, origin, n_jobs, progress)
+
+
+def kernel_order(space: Shape) -> list[int]:
+    """Kernels vectorise along the last axis, so a short one changes places with the longest."""
+    order = list(range(len(space)))
+    if space[-1] < 2 * STRIP:
+        longest = int(np.argmax(space))
+        order[longest], order[-1] = order[-1], longest
+    return order
 
 
 def learn(

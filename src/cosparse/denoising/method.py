@@ -21,11 +21,14 @@ class Field:
         Where the planes were filled in because a sample is missing, or None.
     origin
         The position of the first sample in the whole array, to which patch grids are anchored, or None.
+    extent
+        The shape in space of that whole array, or None. A choice that depends on the shape goes by this.
     """
 
     planes: NDArray
     missing: NDArray | None = None
     origin: tuple[int, ...] | None = None
+    extent: tuple[int, ...] | None = None
 
 
 class Model(Protocol):

@@ -93,7 +93,8 @@ class TwoScales:
         start = tuple(
             (s + first) // side for s, first, side in zip(origin, firsts, self.binning, strict=True)
         )
-        coarse = self.model.denoise(Field(binned(field.planes), missing, start), n_jobs, stages[1])
+        extent = field.extent and tuple(np.floor_divide(field.extent, self.binning).tolist())
+        coarse = self.model.denoise(Field(binned(field.planes), missing, start, extent), n_jobs, stages[1])
         corrections = (coarse - binned(estimate)) * (_COARSE_WEIGHT / root)
         places = [
             ((np.arange(length) - first) // side).clip(0, count - 1)
