@@ -54,7 +54,7 @@ def denoise(
     noise
         "auto" estimates how the noise depends on the level, its clipping, and its correlation in space and
         between channels. "gaussian" is white noise, "poisson" has a variance that is linear in the level,
-        and "rician" is for magnitude MRI. A `NoiseModel` is used as it is.
+        "correlated" always gets a spectrum, and "rician" is for magnitude MRI. A `NoiseModel` is used as is.
     method
         "grouped", the best; "transform-ksvd", "subset-pursuit", "analysis-ksvd" or "finite-difference",
         which project each patch with one operator; a learner, fitted or not; or an operator as an array.

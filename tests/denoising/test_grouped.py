@@ -17,7 +17,9 @@ def psnr(clean, sigma, **options):
 
 
 def test_qualities_rank_as_named_and_beat_one_operator():
-    clean = data.astronaut()[:256, 100:356, 1]
+    clean = np.hstack(
+        [data.astronaut()[:200, 100:300, 1], data.brick()[:200, :200], data.coins()[:200, :200]]
+    )
     fast, balanced, best = (psnr(clean, 25, quality=name) for name in ("fast", "balanced", "best"))
     assert psnr(clean, 25, method="finite-difference") + 0.5 < fast < balanced < best
 

@@ -142,3 +142,23 @@ def test_thin_strokes_and_icons_are_not_noise(ink):
 def test_bad_kinds(x, noise, message):
     with pytest.raises(ValueError, match=message):
         estimate_noise(x, noise=noise)
+
+
+@pytest.mark.parametrize("shape", [(160, 160), (40, 40, 40), (8000,)])
+@pytest.mark.parametrize("width", [1.5, 3])
+def test_a_smooth_random_field_is_the_subject(shape, width):
+    rng = np.random.default_rng(0)
+    field = gaussian_filter(rng.standard_normal(shape), width)
+    model = estimate_noise(field / field.std() + 0.15 * rng.standard_normal(shape))
+    assert model.spectrum is None
+    assert model.sigma == pytest.approx(0.15, rel=0.15)
+
+
+def test_grass_is_the_subject():
+    assert estimate_noise(data.grass()[:256, :256]).spectrum is None
+
+
+def test_a_dark_frame_gives_its_spectrum_when_asked():
+    dark = gaussian_filter(normal((256, 256)), 1.2)
+    model = estimate_noise(dark / dark.std() + 0.3 * normal((256, 256), 1), noise="correlated")
+    assert model.neighbour_correlation == pytest.approx((0.77, 0.77), abs=0.1)

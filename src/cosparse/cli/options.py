@@ -9,7 +9,7 @@ from cyclopts import Parameter
 Inputs = list[Path]
 Output = Annotated[Path, Parameter(alias="-o")]
 Integers = Annotated[tuple[int, ...] | None, Parameter(consume_multiple=True)]
-Noise = Literal["auto", "gaussian", "poisson", "rician"]
+Noise = Literal["auto", "gaussian", "poisson", "correlated", "rician"]
 Quality = Literal["fast", "balanced", "best"]
 Method = Literal["grouped", "transform-ksvd", "subset-pursuit", "analysis-ksvd", "finite-difference"]
 Dtype = Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"]

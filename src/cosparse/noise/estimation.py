@@ -20,8 +20,8 @@ from .model import NoiseModel
 from .structure import fit_structure
 from .white import floor_sigma
 
-NoiseKind = Literal["auto", "gaussian", "poisson", "rician"]
-KINDS = ("auto", "gaussian", "poisson", "rician")
+NoiseKind = Literal["auto", "gaussian", "poisson", "correlated", "rician"]
+KINDS = ("auto", "gaussian", "poisson", "correlated", "rician")
 
 _SAMPLES = 1 << 20
 _REGION = 1 << 15
@@ -42,7 +42,8 @@ def estimate_noise(
     noise
         "auto" considers dependence on the level, clipping, and correlation in space and between channels.
         "gaussian" is white noise with one σ for each channel. "poisson" is like "auto", but the variance is
-        a straight line in the level. "rician" is for magnitude MRI, and is never guessed.
+        a straight line in the level. "correlated" always fits a spectrum, as a dark frame needs. "rician" is
+        for magnitude MRI, and is never guessed.
     channel_axis
         The axis of colours or other channels. "auto" means a last axis of length 2 to 4, on 3 or more axes.
     batch_axes
@@ -104,7 +105,9 @@ def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto", is_complex: 
             curves = [VarianceCurve.constant(measure(detail) if detail else 0) for detail in details]
             return NoiseModel(_overall_sigma(curves, details), tuple(curves), rician=noise == "rician")
         form: Form = "constant" if is_complex else "line" if noise == "poisson" else "any"
-        found = fit_structure(stack[noisy], [detail for detail in details if detail], form)
+        found = fit_structure(
+            stack[noisy], [detail for detail in details if detail], form, noise != "correlated"
+        )
     curves = [VarianceCurve.constant(0)] * len(stack)
     for channel, curve in zip(noisy, found.curves, strict=True):
         curves[channel] = curve

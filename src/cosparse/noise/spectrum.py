@@ -13,12 +13,14 @@ from .windows import Windows
 _PEAKED = 2.5
 
 
-def fit_spectra(usual: Windows, wide: Windows | None, mixing: NDArray, colours: bool) -> NDArray | None:
+def fit_spectra(
+    usual: Windows, wide: Windows | None, mixing: NDArray, colours: bool, wary: bool
+) -> NDArray | None:
     """The spectrum of each component, or one for all if they are many; None if the noise is white.
 
     `wide` windows resolve narrow peaks and coarse blotches, but fewer of them are flat. With `colours` the
     components after the first are colour differences. Cameras smooth those most where the picture is flat,
-    so they are measured in typical windows and not in the quietest.
+    so they are measured in typical windows and not in the quietest. Unless `wary`, no evidence is asked for.
     """
     powers = _powers(usual, mixing)
     floors = [measure_floor(power, usual.periodogram) for power in powers]
@@ -27,7 +29,11 @@ def fit_spectra(usual: Windows, wide: Windows | None, mixing: NDArray, colours: 
     blotched = [_has_blotches(*pair) for pair in zip(floors, wide_floors, strict=False)]
     # The more of the data would be called noise, the more harm a mistake does.
     share = _share_of_data(floors[0], powers[0], usual, mixing)
-    if not any(_is_correlated(floor, share) for floor in floors) and not (any(blotched) and share < 0.45):
+    if (
+        wary
+        and not any(_is_correlated(floor, share) for floor in floors)
+        and not (any(blotched) and share < 0.45)
+    ):
         return None
 
     spectra = []

@@ -36,7 +36,9 @@ def _share_without_texture(detail: Detail) -> float:
     groups = order[: len(order) // 12], order[len(order) // 6 : len(order) // 2]
     fine, rougher_fine = (np.median(mean_square(detail.fine[group])) for group in groups)
     coarse, rougher_coarse = (np.median(mean_square(detail.coarse[group, 1::2])) for group in groups)
-    if not (0 < fine < coarse < rougher_coarse):
+    # Groups that are nearly alike, as in a smooth random field, give no slope to extrapolate along.
+    are_alike = rougher_coarse < 1.7 * coarse and rougher_fine < 1.08 * fine
+    if are_alike or not (0 < fine < coarse < rougher_coarse):
         return 1.0
     slope = np.clip((rougher_fine - fine) / (rougher_coarse - coarse), 0, 0.3)
     return float(max(0.1, (1 - slope * coarse / fine) / (1 - slope)))
