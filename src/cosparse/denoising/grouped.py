@@ -45,7 +45,7 @@ class GroupedModel:
         traits = self.survey if self.survey.suits(field.planes) else survey(field)
         target = traits.decorrelate(field.planes)
         origin = field.origin or (0,) * (target.ndim - 1)
-        stages = split_progress(progress, [1, 4 * len(schedule.passes)])
+        stages = split_progress(progress, [1, 4 * len(schedule.passes), 4 * bool(schedule.partner)])
         pilot = self.pilot(target, origin, n_jobs, stages[0])
         missing = None if field.missing is None else np.asarray(field.missing.all(axis=0, keepdims=True))
 
@@ -55,7 +55,13 @@ class GroupedModel:
         missing = None if missing is None else missing.transpose(axes)
         turned = replace(traits, spacing=tuple(traits.spacing[axis] for axis in order))
         origin = tuple(origin[axis] for axis in order)
-        result = refine(target, pilot, schedule, turned, missing, origin, n_jobs, stages[1])
+        shared = turned, missing, origin, n_jobs
+        if schedule.partner:
+            result = refine(target.copy(), pilot.copy(), schedule, *shared, stages[1])
+            result += refine(target, pilot, SCHEDULES[schedule.partner], *shared, stages[2])
+            result /= 2
+        else:
+            result = refine(target, pilot, schedule, *shared, stages[1])
         return traits.recorrelate(np.ascontiguousarray(result.transpose(axes)))
 
     def pilot(self, planes: NDArray, origin: Shape, n_jobs: int | None, progress: Progress | None) -> NDArray:

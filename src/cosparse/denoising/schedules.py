@@ -42,6 +42,8 @@ class Schedule:
         The number of patches searched for each group.
     first_noise
         The share of what the pilot removed that the first guide gets back.
+    partner
+        Another quality, whose passes run on the same pilot. Their errors differ, so the mean beats both.
     """
 
     transforms: int
@@ -52,6 +54,7 @@ class Schedule:
     candidates: int
     first_noise: float
     passes: tuple[Pass, ...]
+    partner: str | None = None
 
 
 SCHEDULES = {
@@ -117,7 +120,7 @@ SCHEDULES = {
         transforms=8,
         rounds=5,
         samples=30000,
-        pilot_cell=1,
+        pilot_cell=4,
         cell=9,
         candidates=2300,
         first_noise=0.458,
@@ -153,5 +156,6 @@ SCHEDULES = {
                 Tuning(0.59, 0.382, 0.0, 0.0, -0.207, 0.024),
             ),
         ),
+        partner="balanced",
     ),
 }
