@@ -216,7 +216,7 @@ if __name__ == "__main__":
     options.add_argument("--gigabytes", type=float, default=4.0, help="the size of the volume under the cap")
     options.add_argument("--cap", type=float, default=1.0, help="the cap, in GB")
     options.add_argument("--dtype", default="float32", choices=["float32", "float64"], help="of that volume")
-    options.add_argument("--side", type=int, default=360, help="the side of the cluster's volume")
+    options.add_argument("--side", type=int, default=400, help="the side of the cluster's volume")
     chosen = options.parse_args()
     for section in chosen.only:
         sections[section](chosen)

@@ -24,7 +24,7 @@ from .grid import Block, Grid
 #: Larger blocks would save little overlap, and take minutes each.
 LARGEST_BLOCK = 2**25
 # Arrays past `_SMALL` samples get at least this many blocks, for workers to share.
-_SMALL, _FEWEST_BLOCKS = 2**21, 5
+_SMALL, _FEWEST_BLOCKS = 2**21, 10
 # The peak bytes for each real sample in single and in double precision, and what a σ map adds.
 _WORKING_BYTES, _MAP_BYTES = {4: 44, 8: 72}, 56
 
