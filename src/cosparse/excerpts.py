@@ -26,8 +26,9 @@ class Excerpt(NamedTuple):
     values: NDArray
 
     def planes(self, layout: Layout) -> NDArray:
-        """The values as planes, given the whole array's layout."""
-        return layout.of_part(self.values.shape).planes(self.values, (0,) * len(layout.batch_axes))
+        """The values as planes, given the whole array's layout. They have each of its spatial axes."""
+        planes = layout.of_part(self.values.shape).planes(self.values, (0,) * len(layout.batch_axes))
+        return planes.reshape(-1, *(self.values.shape[axis] for axis in layout.spatial_axes))
 
 
 def dask_reader(array: Any) -> Reader:

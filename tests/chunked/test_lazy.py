@@ -118,6 +118,10 @@ CASES = {
     "complex": (NOISY + 20j * NOISE[::-1], CLEAN, {}, 4),
     "colour": (COLOUR + RNG.normal(0, (10, 20, 30), COLOUR.shape), COLOUR, {"sigma": (10, 20, 30)}, 6),
     "signal": (SIGNAL + RNG.normal(0, 10, SIGNAL.shape), SIGNAL, {}, 2),
+    "enlarged": (NOISY.repeat(2, 0).repeat(2, 1), CLEAN.repeat(2, 0).repeat(2, 1), {}, 8),
+    "enlarged, sigma": (NOISY.repeat(3, 1), CLEAN.repeat(3, 1), {"sigma": 20}, 8),
+    "copies": (np.stack([NOISY] * 3), CLEAN, {"spacing": (1, 1, 1)}, 8),
+    "copies, sigma": (np.stack([NOISY] * 3), CLEAN, {"sigma": 20}, 8),
     "pursuit": (NOISY, CLEAN, {"method": "finite-difference"}, 2),
     "large items": (np.stack([NOISY, CLEAN + 5 * NOISE], 1), CLEAN[:, None], {"batch_axes": 1}, 2),
 }

@@ -11,6 +11,7 @@ from ..denoising.method import Model
 from ..denoising.noise_options import NoiseOptions
 from ..denoising.oversampling import TwoScales
 from ..denoising.pipeline import Standardised, standardise
+from ..denoising.repeats import without_repeats
 from ..denoising.schedules import SCHEDULES
 from ..excerpts import Excerpt
 from ..layout import Layout
@@ -26,10 +27,14 @@ _JOINED = 8
 
 @dataclass(frozen=True)
 class Fit:
-    """All that the blocks of an item share, so that each can be denoised alone."""
+    """All that the blocks of an item share, so that each can be denoised alone.
+
+    If the item was enlarged by repeating samples, `enlargement` has the factor along each axis.
+    """
 
     noise: NoiseModel
     model: Model
+    enlargement: tuple[float, ...] | None = None
 
     def overlap(self, space: Shape) -> Shape:
         """How far, along each axis, a block must extend for its core to be as good as the whole."""
@@ -44,7 +49,26 @@ class Fit:
             )
             reach = np.add(geometry.patch, geometry.window)[np.argsort(order)]
         factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
-        return tuple(np.ceil(factor * reach).astype(int).tolist())
+        return tuple(np.ceil(factor * reach * (self.enlargement or 1)).astype(int).tolist())
+
+
+def reduced_excerpts(
+    excerpts: list[Excerpt], layout: Layout
+) -> tuple[list[Excerpt], tuple[float, ...] | None]:
+    """The excerpts without repeated samples, if most have them, and the factors of enlargement."""
+    found = [(each, pair[1]) for each in excerpts if (pair := without_repeats(each.planes(layout)))]
+    if 2 * len(found) <= len(excerpts):
+        return excerpts, None
+    counts = np.min([[along[-1] + 1 for along in places] for _, places in found], axis=0).tolist()
+    reduced = []
+    for (region, values), places in found:
+        for axis, along, count in zip(layout.spatial_axes, places, counts, strict=True):
+            values = values.take(np.searchsorted(along, range(count)), axis)
+        region = tuple(
+            slice(part.start, part.start + n) for part, n in zip(region, values.shape, strict=True)
+        )
+        reduced.append(Excerpt(region, values))
+    return reduced, tuple(len(along) / count for along, count in zip(found[0][1], counts, strict=True))
 
 
 def settle_noise(

@@ -13,12 +13,13 @@ from ..denoising.noise_options import NoiseOptions
 from ..denoising.oversampling import adapted
 from ..denoising.pipeline import Standardised, standardise
 from ..denoising.recipe import Recipe
+from ..denoising.repeats import without_repeats
 from ..excerpts import Reader, Region, dask_reader, draw_excerpts
 from ..layout import Layout, result_dtype, with_gaps_of
 from ..noise.model import NoiseModel
 from ..parallel import serial_blas
 from ..validation import check_jobs, is_dask, numeric_array
-from .fitting import Fit, settle_noise, sigma_planes, standardised_excerpts
+from .fitting import Fit, reduced_excerpts, settle_noise, sigma_planes, standardised_excerpts
 from .grid import Block, Grid
 
 #: Larger blocks would save little overlap, and take minutes each.
@@ -107,8 +108,8 @@ class Plan:
 
     def sample(
         self, read: Reader, sigma: Any, item: tuple[int, ...]
-    ) -> tuple[NoiseModel | None, Iterator[Standardised]]:
-        """An item's noise, and excerpts to learn from."""
+    ) -> tuple[NoiseModel | None, Iterator[Standardised], tuple[float, ...] | None]:
+        """An item's noise, excerpts to learn from, and its `Fit.enlargement`."""
 
         def read_sigmas(regions: Sequence[Region]) -> list[NDArray]:
             places = [sigma_region(sigma, region) for region in regions]
@@ -120,22 +121,28 @@ class Plan:
             return [np.ma.masked_where(sigmas == 0, values) for values, sigmas in pairs]
 
         excerpts = draw_excerpts(read_noisy if self.has_map else read, self.layout, item)
+        enlargement = None
+        if not self.has_map and not isinstance(self.denoiser.noise, NoiseModel):
+            excerpts, enlargement = reduced_excerpts(excerpts, self.layout)
         sigmas = None if sigma is None else read_sigmas([each.region for each in excerpts])
         noise = NoiseOptions(None, self.denoiser.noise, self.layout, self.dtype.kind == "c")
         if (model := settle_noise(excerpts, sigmas, noise)) is None:
-            return None, iter(())
-        return model, standardised_excerpts(excerpts, sigmas if self.has_map else None, model, noise)
+            return None, iter(()), None
+        maps = sigmas if self.has_map else None
+        return model, standardised_excerpts(excerpts, maps, model, noise), enlargement
 
     def fit(self, read: Reader, sigma: Any, item: tuple[int, ...], n_jobs: int | None = 1) -> Fit | None:
         """Fit whatever the denoiser was not given. None if the item has no noise."""
         with serial_blas():
-            noise, excerpts = self.sample(read, sigma, item)
+            noise, excerpts, enlargement = self.sample(read, sigma, item)
             if noise and self.denoiser.model_:
-                return Fit(noise, self.denoiser.model_)
+                return Fit(noise, self.denoiser.model_, enlargement)
             if not noise or (first := next(excerpts, None)) is None:
                 return None
             fields = (each.field for each in itertools.chain([first], excerpts))
-            return Fit(noise, adapted(self.recipe.learn(fields, first.sigma, n_jobs, None), first))
+            return Fit(
+                noise, adapted(self.recipe.learn(fields, first.sigma, n_jobs, None), first), enlargement
+            )
 
     def denoise_items(self, values: NDArray, sigma: NDArray | None, n_jobs: int | None) -> NDArray:
         """Denoise a block of whole items, as in memory."""
@@ -150,10 +157,17 @@ class Plan:
         given = self._sigma_of(block.region, sigma) if self.has_map else None
         sigmas = sigma_planes(given, layout, self.dtype.kind == "c")
         origin = tuple(block.region[axis].start for axis in layout.spatial_axes)
+        distinct, places = (fit and fit.enlargement and without_repeats(planes)) or (planes, None)
+        if fit and fit.enlargement and places:
+            origin = tuple(
+                round(start / factor) for start, factor in zip(origin, fit.enlargement, strict=True)
+            )
         with serial_blas():
-            if fit and (noisy := standardise(planes, fit.noise, sigmas=sigmas, origin=origin, n_jobs=n_jobs)):
+            if fit and (
+                noisy := standardise(distinct, fit.noise, sigmas=sigmas, origin=origin, n_jobs=n_jobs)
+            ):
                 field = replace(noisy.field, extent=self.layout.space)
-                noisy.restore(fit.model.denoise(field, n_jobs, None), planes)
+                replace(noisy, places=places).restore(fit.model.denoise(field, n_jobs, None), planes)
         out = np.empty(values.shape, result_dtype(self.dtype))
         layout.put(out, planes, item)
         return with_gaps_of(values, out)
