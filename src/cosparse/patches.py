@@ -66,13 +66,16 @@ def sample_from_all(arrays: Iterable[NDArray], patch: Shape, count: int, rng: np
         if min(positions) < 1:
             continue
         available = len(planes) * math.prod(positions)
+        if not seen:
+            kept, seen = sample_patches(planes, patch, count, rng), available
+            continue
         # How many of a uniform draw from all the patches so far would fall in these planes.
         draw = rng.choice(seen + available, min(count, seen + available), replace=False)
         fresh = int(np.count_nonzero(draw >= seen))
         stay = rng.choice(len(kept), len(draw) - fresh, replace=False)
         kept = np.concatenate([kept[stay], sample_patches(planes, patch, fresh, rng)])
         seen += available
-    return kept[~np.isnan(kept).any(axis=1)]
+    return kept[~np.isnan(kept).any(axis=1)] if np.isnan(kept).any() else kept
 
 
 def flat_offsets(coordinates: Sequence[NDArray], shape: Shape) -> NDArray:

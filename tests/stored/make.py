@@ -26,6 +26,9 @@ if __name__ == "__main__":
     for method in "grouped", "transform-ksvd":
         models[f"Denoiser-{method}"] = cosparse.Denoiser(method=method, patch_shape=4).fit(noisy)
     models["NoiseModel"] = cosparse.NoiseModel.poisson(2, offset=100, read_sigma=1)
+    models["NoiseModel-correlated"] = cosparse.NoiseModel.correlated([[1, 2, 1]], sigma=10)
+    waves = 40 * np.sin(np.indices((128, 128)).prod(axis=0) / 900) + rng.normal(0, 15, (128, 128))
+    models["Denoiser-two-scales"] = cosparse.Denoiser(patch_shape=4).fit(waves)
     folder = Path(__file__).with_name(f"version-{storage.VERSION}")
     folder.mkdir(exist_ok=True)
     for name, model in models.items():

@@ -69,7 +69,7 @@ class NoiseOptions:
         return (firsts if is_uniform else maps).repeat(1 + self.is_complex, axis=0)
 
     def _with_sigmas(self, planes: NDArray, sigmas: NDArray, n_jobs: int | None) -> Standardised | None:
-        found = fit_noise([planes], "rician" if self.noise == "rician" else "gaussian")
+        found = fit_noise([planes], "rician" if self.noise == "rician" else "gaussian", is_rough=True)
         typical = [
             0.0 if curve.is_silent or not each.any() else typical_value(each[each > 0])
             for each, curve in zip(sigmas, found.curves, strict=True)
@@ -116,6 +116,8 @@ def _sparing_clean_channels(model: NoiseModel, planes: NDArray) -> NoiseModel:
     """One curve for all channels does not mean that a channel such as alpha has noise."""
     if len(model.curves) == len(planes) or model.mixing is not None:
         return model
-    curves = zip(model.channel_curves(len(planes)), fit_noise([planes], "gaussian").curves, strict=True)
+    curves = zip(
+        model.channel_curves(len(planes)), fit_noise([planes], "gaussian", is_rough=True).curves, strict=True
+    )
     spared = tuple(found if found.is_silent else curve for curve, found in curves)
     return replace(model, curves=spared)

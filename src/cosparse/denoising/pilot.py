@@ -24,7 +24,7 @@ def learn_transforms(samples: NDArray, patch: Shape, count: int, rounds: int, n_
     count = min(count, len(samples) // (_SAMPLES_FOR_A_ROW * len(dct)))
     if count < 2 or len(dct) < 4:
         return dct[None]
-    samples = samples - samples.mean(axis=1, keepdims=True)
+    samples = samples - (samples @ np.full(len(dct), 1 / len(dct), samples.dtype))[:, None]
     transforms = split_union(dct, samples, count, THRESHOLD, patch, n_jobs)
     for _ in range(rounds - 1):
         transforms, _ = improve_union(transforms, samples, THRESHOLD, n_jobs)

@@ -4,6 +4,7 @@ The objective is ``Σ_i min_c Σ_j min((W_c y_i)_j², τ²)``: the error of hard
 coefficient kept, with every sample in its best transform.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +16,12 @@ from ..kernels.vectors import padded
 from ..parallel import map_in_order
 
 _CACHED_ROWS = 48
-_ROWS_IN_A_TASK = 4096
+_ROWS_IN_A_TASK = 2048
 # Rows that no sample uses would be arbitrary without this pull, in units of τ², to the current transform.
 _INERTIA = 0.01
+
+#: The transform of each sample in a slice.
+Cluster = Callable[[slice], NDArray]
 
 
 class Coding(NamedTuple):
@@ -63,14 +67,13 @@ class UnionCoder:
 
 
 def improve_union(
-    transforms: NDArray, samples: NDArray, threshold: float, n_jobs: int | None, labels: NDArray | None = None
+    transforms: NDArray, samples: NDArray, threshold: float, n_jobs: int | None
 ) -> tuple[NDArray, float]:
     """One round: code the samples, then solve each transform's Procrustes problem.
 
-    Samples move to their best transform unless `labels` says where they belong. Returns the new transforms
-    and the old ones' objective for a sample.
+    Returns the new transforms, and the old ones' objective for a sample.
     """
-    sums, cost = union_sums(transforms, samples, threshold, n_jobs, labels)
+    sums, cost = union_sums(transforms, samples, threshold, n_jobs)
     return solve_union(transforms, sums, threshold, n_jobs), cost / len(samples)
 
 
@@ -86,17 +89,25 @@ def solve_union(transforms: NDArray, sums: NDArray, threshold: float, n_jobs: in
 
 
 def union_sums(
-    transforms: NDArray, samples: NDArray, threshold: float, n_jobs: int | None, labels: NDArray | None = None
+    transforms: NDArray,
+    samples: NDArray,
+    threshold: float,
+    n_jobs: int | None,
+    cluster: Cluster | None = None,
 ) -> tuple[NDArray, float]:
-    """Over the samples: each transform's ``Zᵀ Y``, and the objective."""
-    coder = UnionCoder(transforms, threshold, samples.dtype)
+    """Over the samples: each transform's ``Zᵀ Y``, and the objective.
+
+    Each sample goes to its best transform. If they are all copies of one, `cluster` chooses instead.
+    """
+    union = UnionCoder(transforms, threshold, samples.dtype)
+    coder = UnionCoder(transforms[:1], threshold, samples.dtype) if cluster else union
 
     def correlate(start: int) -> tuple[NDArray, float]:
         part = slice(start, start + _ROWS_IN_A_TASK)
         coding = coder.code(samples[part])
-        if labels is not None:
-            coding = coding._replace(labels=labels[part])
-        return coder.correlate(coding, samples[part]), float(coding.costs.sum(dtype=np.float64))
+        if cluster:
+            coding = coding._replace(labels=cluster(part))
+        return union.correlate(coding, samples[part]), float(coding.costs.sum(dtype=np.float64))
 
     matrices, cost = np.zeros(transforms.shape), 0.0
     for sums, part_cost in map_in_order(correlate, range(0, len(samples), _ROWS_IN_A_TASK), n_jobs):
@@ -114,14 +125,21 @@ def split_union(
     n_jobs: int | None,
 ) -> NDArray:
     """Grow `count` transforms from one, each fitted to the samples of one direction or, in 1-D, one pitch."""
-    patches = samples.reshape(-1, *(side for side in patch if side > 1))
-    if patches.ndim > 2:
-        slopes = np.diff(patches, axis=-1), np.diff(patches, axis=-2)
-        across = (slopes[0][..., 1:, :] + slopes[0][..., :-1, :]).reshape(len(samples), -1)
-        down = (slopes[1][..., 1:] + slopes[1][..., :-1]).reshape(len(samples), -1)
-        angles = np.arctan2(2 * np.vecdot(across, down), np.vecdot(across, across) - np.vecdot(down, down))
-        labels = np.rint(angles * count / (2 * np.pi)).astype(np.intp) % count
+    # Slopes are linear in a patch, so they are found once for each sample's impulse.
+    impulses = np.eye(len(transform), dtype=samples.dtype).reshape(-1, *(side for side in patch if side > 1))
+    if impulses.ndim > 2:
+        slopes = np.diff(impulses, axis=-1), np.diff(impulses, axis=-2)
+        to_across = (slopes[0][..., 1:, :] + slopes[0][..., :-1, :]).reshape(len(impulses), -1)
+        to_down = (slopes[1][..., 1:] + slopes[1][..., :-1]).reshape(len(impulses), -1)
+
+        def directions(part: slice) -> NDArray:
+            across, down = samples[part] @ to_across, samples[part] @ to_down
+            angles = np.arctan2(2 * np.vecdot(across, down), np.vecdot(across - down, across + down))
+            return np.rint(angles * count / (2 * np.pi)).astype(np.intp) % count
+
+        cluster: Cluster = directions
     else:
         roughness = np.square(np.diff(samples)).sum(axis=1) / (np.vecdot(samples, samples) + threshold**2)
-        labels = np.argsort(np.argsort(roughness, kind="stable")) * count // len(samples)
-    return improve_union(np.stack([transform] * count), samples, threshold, n_jobs, labels)[0]
+        cluster = (np.argsort(np.argsort(roughness, kind="stable")) * count // len(samples)).__getitem__
+    copies = np.stack([transform] * count)
+    return solve_union(copies, union_sums(copies, samples, threshold, n_jobs, cluster)[0], threshold, n_jobs)

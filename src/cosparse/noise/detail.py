@@ -47,9 +47,10 @@ class Detail(NamedTuple):
         return self._replace(roughness=roughness, fine=coarse / np.sqrt(typical / typical.mean() + 1e-6))
 
 
-def measure_channels(stack: NDArray) -> list[Detail | None]:
+def measure_channels(stack: NDArray, is_rough: bool = False) -> list[Detail | None]:
     """The detail of each channel of a stack (channels, blocks, *space)."""
-    return [measure_detail(planes, max(2000, _PATCH_COUNT // math.isqrt(len(stack)))) for planes in stack]
+    count = 2000 if is_rough else max(2000, _PATCH_COUNT // math.isqrt(len(stack)))
+    return [measure_detail(planes, count) for planes in stack]
 
 
 def measure_detail(stack: NDArray, count: int = _PATCH_COUNT) -> Detail | None:

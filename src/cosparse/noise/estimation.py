@@ -91,14 +91,17 @@ def check_kind(noise: object, dtype: np.dtype) -> None:
         raise ValueError("noise must be 'auto' or 'gaussian' for complex data: its parts have Gaussian noise")
 
 
-def fit_noise(blocks: Sequence[NDArray], noise: NoiseKind = "auto", is_complex: bool = False) -> NoiseModel:
+def fit_noise(
+    blocks: Sequence[NDArray], noise: NoiseKind = "auto", is_complex: bool = False, is_rough: bool = False
+) -> NoiseModel:
     """One model for separate blocks of planes, such as samples from across a huge array.
 
-    The noise in the parts of complex data is not let depend on their level.
+    The noise in the parts of complex data is not let depend on their level. A rough fit, from few patches, is
+    enough to check a model that was given.
     """
     stack = _sample_regions(blocks)
     with serial_blas():
-        details = measure_channels(stack)
+        details = measure_channels(stack, is_rough)
         noisy = [channel for channel, detail in enumerate(details) if detail]
         if noise in ("gaussian", "rician") or not noisy:
             measure = fit_rician if noise == "rician" else floor_sigma
