@@ -117,7 +117,7 @@ CASES = {
     "lazy map": (CLEAN + RAMP * NOISE, CLEAN, {"sigma": da.from_array(RAMP, 37)}, 4),
     "complex": (NOISY + 20j * NOISE[::-1], CLEAN, {}, 4),
     "colour": (COLOUR + RNG.normal(0, (10, 20, 30), COLOUR.shape), COLOUR, {"sigma": (10, 20, 30)}, 6),
-    "signal": (SIGNAL + RNG.normal(0, 10, SIGNAL.shape), SIGNAL, {}, 2),
+    "signal": (SIGNAL + RNG.normal(0, 10, SIGNAL.shape), SIGNAL, {"quality": "balanced"}, 2),
     "enlarged": (NOISY.repeat(2, 0).repeat(2, 1), CLEAN.repeat(2, 0).repeat(2, 1), {}, 8),
     "enlarged, sigma": (NOISY.repeat(3, 1), CLEAN.repeat(3, 1), {"sigma": 20}, 8),
     "copies": (np.stack([NOISY] * 3), CLEAN, {"spacing": (1, 1, 1)}, 8),
@@ -130,10 +130,11 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_every_kind_of_input_is_denoised_as_in_memory(case):
     noisy, clean, options, megabytes = CASES[case]
+    options = FAST | options
     lazy = cosparse.denoise(
-        da.from_array(noisy, 64 + 9000 * (noisy.ndim == 1)), memory=megabytes * 1e6, **options, **FAST
+        da.from_array(noisy, 64 + 9000 * (noisy.ndim == 1)), memory=megabytes * 1e6, **options
     )
-    whole, chunked = cosparse.denoise(noisy, **options, **FAST), lazy.compute()
+    whole, chunked = cosparse.denoise(noisy, **options), lazy.compute()
     assert lazy.npartitions > 1 and lazy.dtype == chunked.dtype == whole.dtype
     assert loss(chunked, whole, clean) < 0.1
 
@@ -161,7 +162,7 @@ def test_a_small_subject_in_a_large_void_is_found(by_map):
     data[3000:3300, 100:380] = NOISY
     options = {"sigma": 20.0 * (data != 0)} if by_map else {}
     data[:2000] += np.resize(NOISE, (2000, 4000)) * by_map
-    lazy = cosparse.denoise(da.from_array(data, 1000), memory="30MB", **options, **FAST)
+    lazy = cosparse.denoise(da.from_array(data, 1000), memory="30MB", **options)
     assert rms(lazy[3000:3300, 100:380].compute() - CLEAN) < 9
     assert np.array_equal(lazy[:50, :50].compute(), data[:50, :50])
 

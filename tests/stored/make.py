@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import gaussian_filter
 
 import cosparse
 from cosparse import storage
@@ -27,8 +28,8 @@ if __name__ == "__main__":
         models[f"Denoiser-{method}"] = cosparse.Denoiser(method=method, patch_shape=4).fit(noisy)
     models["NoiseModel"] = cosparse.NoiseModel.poisson(2, offset=100, read_sigma=1)
     models["NoiseModel-correlated"] = cosparse.NoiseModel.correlated([[1, 2, 1]], sigma=10)
-    waves = 40 * np.sin(np.indices((128, 128)).prod(axis=0) / 900) + rng.normal(0, 15, (128, 128))
-    models["Denoiser-two-scales"] = cosparse.Denoiser(patch_shape=4).fit(waves)
+    blobs = 600 * gaussian_filter(rng.normal(size=(200, 200)), 5) + rng.normal(0, 15, (200, 200))
+    models["Denoiser-two-scales"] = cosparse.Denoiser(15, patch_shape=4).fit(blobs)
     folder = Path(__file__).with_name(f"version-{storage.VERSION}")
     folder.mkdir(exist_ok=True)
     for name, model in models.items():

@@ -32,6 +32,17 @@ def test_a_learner_has_its_operator_and_continues(path):
     assert learner.set_params(warm_start=True, max_iter=1).fit(samples).n_iter_ == done + 1
 
 
+def test_a_denoiser_keeps_its_two_scales():
+    denoiser = cosparse.load(FOLDER / "Denoiser-two-scales.npz")
+    assert denoiser.model_.binning == (3, 3)
+    assert denoiser.denoise(np.random.default_rng(0).normal(size=(60, 60))).std() < 0.2
+
+
+def test_a_noise_model_keeps_its_spectrum():
+    model = cosparse.load(FOLDER / "NoiseModel-correlated.npz")
+    assert model.neighbour_correlation == pytest.approx((0, 2 / 3), abs=0.01)
+
+
 def test_a_noise_model_keeps_its_curve():
     (curve,) = cosparse.load(FOLDER / "NoiseModel.npz").curves
     assert curve(np.array([100.0, 150.0])) == pytest.approx([1, 101])

@@ -88,12 +88,12 @@ class Tiff(Document):
 
     def _decode(self, index: int) -> NDArray:
         with self._open() as tif:
-            level = _levels(tif)[index]
+            level = _whole_level(tif, index)
             return tiff_copy.decoded(tif, level.keyframe, level.asarray())
 
     def _sliceable(self, index: int, scratch: Path) -> RawArray:
         with self._open() as tif:
-            return level_array(tif, _levels(tif)[index], scratch)
+            return level_array(tif, _whole_level(tif, index), scratch)
 
     def adapt(self, image: Image) -> Image:
         if self.is_imagej and image.dtype.name not in _IMAGEJ_DTYPES:
@@ -198,6 +198,19 @@ def _strict() -> Iterator[None]:
 def _levels(tif: tifffile.TiffFile) -> list[Any]:
     """Every series, and every reduced copy of one."""
     return [level for series in tif.series for level in series.levels]
+
+
+def _whole_level(tif: tifffile.TiffFile, index: int) -> Any:
+    """tifffile fills strips and tiles that lie past the end of the file with zeros."""
+    level = _levels(tif)[index]
+    for page in () if level.dataoffset else level:  # One run of bytes is checked as it is read.
+        if (
+            page is not None
+            and max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
+            > tif.filehandle.size
+        ):
+            raise ValueError("the file is cut short: its pixels run past its end")
+    return level
 
 
 def _colour(page: Any) -> str:
