@@ -22,6 +22,12 @@ BLURS = {
 HEADER = ("Case", "Method", "PSNR", "Seconds", "× denoise")
 
 
+def denoising_time(truth: NDArray) -> float:
+    real, imaginary = add_noise(np.zeros((2, *truth.shape), np.float32), 0.3 * truth.std(), 0)
+    noisy = truth + (real + 1j * imaginary if np.iscomplexobj(truth) else real)
+    return min(timed(cosparse.denoise, noisy)[1] for _ in range(2))
+
+
 def compare(
     case: str,
     pairs: list[tuple[NDArray, NDArray]],
@@ -29,10 +35,7 @@ def compare(
     psnr: Callable[[NDArray, NDArray], float] = clipped_psnr,
 ) -> Iterable[tuple[object, ...]]:
     """A row for each method, on pairs of truth and data. Of several settings, each image gets its best."""
-    unit = sum(
-        timed(cosparse.denoise, truth + add_noise(0 * truth.real, 0.1 * truth.std(), 0))[1]
-        for truth, _ in pairs
-    )
+    unit = sum(denoising_time(truth) for truth, _ in pairs)
     for name, settings in methods.items():
         best = []
         for truth, data in pairs:

@@ -15,8 +15,8 @@ from .mask import Mask
 from .measurement import Map, Measurement
 from .solver import Solver
 
-# An axis wraps if the step across its ends is no larger than this many times the steps beside them.
-_SEAMLESS = 1.25
+# An axis wraps if the squared step across its ends is at most this many times the largest beside it.
+_SEAMLESS = 2.0
 
 
 def deblur(
@@ -81,6 +81,8 @@ def _plane_psf(psf: Any, layout: Layout) -> NDArray:
 
 class Blur(Measurement):
     """A convolves circularly on a grid with room for the scene past each border, and keeps what was seen."""
+
+    steps = 2  # The preconditioner is exact away from the borders.
 
     def __init__(self, values: NDArray, missing: NDArray, psf: NDArray, sigma: NDArray | None) -> None:
         self.sigma = white_noise_in(values, missing) if sigma is None else sigma

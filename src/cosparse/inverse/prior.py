@@ -18,11 +18,11 @@ from ..patches import sample_patches
 EFFORT = {"fast": (18, 32, 30), "balanced": (42, 32, 25), "best": (72, 48, 16)}
 # The model is relearned, and patches are matched again, once in this many steps.
 _PERIOD = 6
-_RIDGE = Ridge(0.85)
+_RIDGE = Ridge(0.9, -0.1)
 # The previous estimate's share of the guide.
 _MEMORY = 0.3
 # Large patches settle the structure first, and small ones the detail last.
-_FIRST_SIZE, _LAST_SIZE = 56, 24
+_FIRST_SIZE, _LAST_SIZE = 56, 16
 # A pursuit removes as much as it is told is noise, whether or not that much is there; and it rarely is.
 _PURSUIT_SHARE = 0.5
 

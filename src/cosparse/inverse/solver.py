@@ -2,7 +2,7 @@
 
     z = argmin ‖A z − y‖² / σ² + ρ ‖z − v‖² / τ²
     x = the prior's estimate of z, as if z had noise τ
-    v = x + relaxation (x − z) + momentum (x − the previous x)
+    v = x + momentum (x − the previous x)
 
 τ falls geometrically from the size of the first estimate's detail to the noise that the data step lets in.
 """
@@ -13,16 +13,17 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy import fft
 
 from ..denoising.recipe import Recipe
 from ..layout import Layout, join_complex, split_complex
-from ..parallel import Progress, serial_blas, split_progress
+from ..parallel import Progress, serial_blas, split_progress, worker_count
 from ..validation import check_callback, check_jobs
 from .measurement import Measurement
 from .prior import EFFORT, GroupedPrior, OperatorPrior
 
-_RHO, _RELAXATION, _MOMENTUM = 0.65, 0.3, 0.7
-_LAST_LEVEL = 0.9
+_RHO, _MOMENTUM = 0.65, 0.7
+_LAST_LEVEL = 1.1
 # How far the level falls at most: without noise, and with noise too faint to stop it.
 _CLEAN_FALL, _NOISY_FALL = 30, 300
 _LEAST_WEIGHT = 1e-8
@@ -60,7 +61,7 @@ class Solver:
         """Restore each item from ``measure(item)``, into one array."""
         out = np.empty(self.layout.shape, dtype)
         stages = split_progress(self.progress, [1] * self.layout.item_count)
-        with serial_blas():
+        with serial_blas(), fft.set_workers(worker_count(self.n_jobs)):
             for item, stage in zip(self.layout.items(), stages, strict=True):
                 measurement = measure(item)
                 self.layout.view(out, item)[...] = measurement.result(self._restore(measurement, stage))
@@ -90,7 +91,7 @@ class Solver:
             planes, previous = (split_complex((each - centre) / level).astype(np.float32) for each in (z, x))
             cleaner = prior(planes, previous, float(level.mean()), step)
             estimate = (join_complex(cleaner) if is_complex else cleaner) * level + centre
-            near = estimate + _RELAXATION * (estimate - z) + _MOMENTUM * (estimate - x)
+            near = estimate + _MOMENTUM * (estimate - x)
             x = estimate
             if progress:
                 progress((step + 1) / len(levels))
