@@ -52,7 +52,9 @@ def test_evident_noise_is_removed_while_inpainting(sigma):
 def test_dead_lines_in_colour_are_filled_from_a_plain_mask():
     photograph, dead = data.astronaut()[70:134, 190:254], np.zeros((64, 64), bool)
     dead[20:22], dead[:, 40] = True, True
-    assert np.std((cosparse.inpaint(photograph * ~dead[..., None], missing=dead) - photograph)[dead]) < 12
+    holed = photograph * ~dead[..., None]
+    interpolated = restoration.inpaint_biharmonic(holed.astype(float), dead, channel_axis=-1)
+    assert psnr(cosparse.inpaint(holed, missing=dead), photograph) > psnr(interpolated, photograph) + 1
 
 
 @pytest.mark.parametrize("shape", [(1500,), (16, 18, 20), (1, 50, 50), (3, 3), (2, 40)])

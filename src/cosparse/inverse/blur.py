@@ -12,7 +12,7 @@ from ..parallel import Progress
 from ..validation import numeric_array
 from .inputs import gaps_in, known_sigma, white_noise_in, widened
 from .mask import Mask
-from .measurement import Map, Measurement
+from .measurement import Measurement, conjugate_gradients
 from .solver import Solver
 
 # An axis wraps if the squared step across its ends is at most this many times the largest beside it.
@@ -82,7 +82,7 @@ def _plane_psf(psf: Any, layout: Layout) -> NDArray:
 class Blur(Measurement):
     """A convolves circularly on a grid with room for the scene past each border, and keeps what was seen."""
 
-    steps = 2  # The preconditioner is exact away from the borders.
+    steps = 3
 
     def __init__(self, values: NDArray, missing: NDArray, psf: NDArray, sigma: NDArray | None) -> None:
         self.sigma = white_noise_in(values, missing) if sigma is None else sigma
@@ -113,14 +113,27 @@ class Blur(Measurement):
     def adjoint(self, y: NDArray) -> NDArray:
         return self._filter(self.seen * y, self.response.conj())
 
-    def preconditioner(self, weight: NDArray) -> Map:
-        inverse = 1 / (self.power + weight)
-        return lambda x: self._filter(x, inverse)
-
     def fit(self, near: NDArray, weight: NDArray, start: NDArray) -> NDArray:
-        if self.seen.all():
-            return self.preconditioner(weight)(self.back_projection + weight * near)
-        return super().fit(near, weight, start)
+        """Had everything been seen, x would be `near` plus a filter of the misfit r, at a cost of rᵀ R r.
+
+        R = 1 / (|H|² + weight). So the misfit where nothing was seen is chosen to make that cost least.
+        """
+        inverse = 1 / (self.power + weight)
+        misfit = self.values - self.forward(near)
+        if not self.seen.all():
+            unseen = np.flatnonzero(~self.seen)
+
+            def pull(r: NDArray) -> NDArray:
+                return self._filter(r, inverse).take(unseen)
+
+            def spread(values: NDArray) -> NDArray:
+                r = np.zeros_like(misfit)
+                r.put(unseen, values)
+                return r
+
+            right = -pull(misfit)
+            misfit += spread(conjugate_gradients(lambda d: pull(spread(d)), right, 0 * right, self.steps))
+        return near + self._filter(misfit, self.response.conj() * inverse)
 
     def first_estimate(self) -> NDArray:
         return self.fit(self.extended, np.array(0.05), self.extended)

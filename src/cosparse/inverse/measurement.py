@@ -76,7 +76,7 @@ class Measurement(ABC):
             return self.adjoint(self.forward(x)) + weight * x
 
         right = self.back_projection + weight * near
-        return conjugate_gradients(normal, right, start, self.steps, self.preconditioner(weight))
+        return conjugate_gradients(normal, right, start, self.steps)
 
     def unexplained_noise(self) -> float:
         """The σ of the part of y that no x can explain; 0 if nearly any y can be explained."""
@@ -95,22 +95,9 @@ class Measurement(ABC):
         """The part of x that the user asked for."""
         return x
 
-    def preconditioner(self, weight: NDArray) -> Map | None:
-        """A cheap approximation to the inverse of ``Aᴴ A + weight I``, if there is one."""
-        return None
 
-
-def conjugate_gradients(
-    apply: Map, right: NDArray, start: NDArray, steps: int, preconditioner: Map | None = None
-) -> NDArray:
+def conjugate_gradients(apply: Map, right: NDArray, start: NDArray, steps: int) -> NDArray:
     """A few steps towards the solution of ``apply(x) = right``, for a positive semidefinite map of arrays."""
-
-    def flat(function: Map) -> LinearOperator:
-        return LinearOperator(
-            (start.size,) * 2, lambda x: function(x.reshape(start.shape)).ravel(), dtype=start.dtype
-        )
-
-    inverse = preconditioner and flat(preconditioner)
-    return cg(flat(apply), right.ravel(), start.ravel(), rtol=1e-9, maxiter=steps, M=inverse)[0].reshape(
-        start.shape
-    )
+    shape = start.shape
+    flat = LinearOperator((start.size,) * 2, lambda x: apply(x.reshape(shape)).ravel(), dtype=start.dtype)
+    return cg(flat, right.ravel(), start.ravel(), rtol=1e-9, maxiter=steps)[0].reshape(shape)
