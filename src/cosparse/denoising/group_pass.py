@@ -33,7 +33,7 @@ _TAPER = 1.2
 # The condition numbers up to which the filter is accurate to a hundredth of the noise.
 _FLOAT32_LIMIT, _FLOAT64_LIMIT = 3e5, 1e13
 # A task takes some milliseconds: long enough to hide Python, short enough to share a small image.
-_TASK_SIZE = 40_000
+_TASK_SIZE, _ENOUGH_TILES = 40_000, 32
 
 
 @dataclass(frozen=True)
@@ -184,5 +184,8 @@ def group_pass(
     margin = tuple(side // 2 for side in geometry.window)
     # Margins weigh more with each axis, so tiles grow with them.
     count = _TASK_SIZE * max(1, len(margin) - 1) ** 2 // geometry.group
+    # Data with tiles to spare gets larger ones, which leave threads less Python to wait on.
+    references = target[0].size // math.prod(geometry.stride)
+    count = max(count, min(references // _ENOUGH_TILES, 4 * _TASK_SIZE // geometry.group))
     tiles = make_tiles(target.shape[1:], geometry.patch, geometry.stride, count, phase, margin)
     return blend_tiles(estimate, target, tiles, geometry.patch, _TAPER, n_jobs, progress)
