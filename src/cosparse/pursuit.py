@@ -228,4 +228,6 @@ def cosparsity(samples: ArrayLike, operator: ArrayLike, *, tol: float = 1e-6) ->
     """
     rows, matrix = _checked(samples, operator)
     limits = check_number("tol", tol, 0, 1) * np.linalg.norm(rows, axis=1, keepdims=True)
-    return _like(samples, np.count_nonzero(np.abs(rows @ matrix.T) <= limits, axis=1))
+    parts = (slice(start, start + CHUNK) for start in range(0, len(rows), CHUNK))
+    counts = [np.count_nonzero(np.abs(rows[part] @ matrix.T) <= limits[part], axis=1) for part in parts]
+    return _like(samples, np.concatenate(counts))
