@@ -130,7 +130,38 @@ def learning() -> Iterator[Case]:
             [(500, 16), (20_000, 64)],
             call(getattr(cosparse, name), samples, operator, subspace_dim=7),
         )
-    yield "cosparsity", [(20_000, 64), (200_000, 64)], call(cosparse.cosparsity, samples, operator)
+
+
+def others() -> Iterator[Case]:
+    def differences(shape: tuple[int, ...]) -> NDArray:
+        return cosparse.finite_difference_operator(shape[1])
+
+    def project(shape: tuple[int, ...]) -> Callable[[], Any]:
+        cosupports = np.random.default_rng(0).random(shape) < 0.5
+        return functools.partial(
+            cosparse.project_onto_cosupport, samples(shape), differences(shape), cosupports
+        )
+
+    def generate(shape: tuple[int, ...]) -> Callable[[], Any]:
+        return functools.partial(cosparse.make_cosparse_samples, differences(shape), shape[0], subspace_dim=4)
+
+    def store(shape: tuple[int, ...]) -> Callable[[], Any]:
+        denoiser = cosparse.Denoiser().fit(scene(shape))
+        return lambda: (denoiser.save("model.npz", overwrite=True), cosparse.load("model.npz"))
+
+    def drawn(plot: Callable) -> Callable:
+        return lambda *arguments: plot(*arguments).savefig("figure.png")
+
+    rows: list[tuple[int, ...]] = [(2000, 32), (20_000, 32)]
+    yield "cosparsity", [(20_000, 64), (200_000, 64)], call(cosparse.cosparsity, samples, differences)
+    yield "project_onto_cosupport", rows, project
+    yield "make_cosparse_samples", rows, generate
+    yield "coherence", [(128, 64), (1024, 512)], call(cosparse.coherence, samples)
+    yield "row_recovery", [(128, 64), (1024, 512)], call(cosparse.row_recovery, samples, samples)
+    yield "save and load", [USUAL], store
+    yield "plot_operator", [(128, 64)], call(drawn(cosparse.plot_operator), samples)
+    pair = scene, functools.partial(scene, sigma=0)
+    yield "plot_comparison", [USUAL, LARGE], call(drawn(cosparse.plot_comparison), *pair)
 
 
 def commands() -> Iterator[Case]:
@@ -166,14 +197,22 @@ def commands() -> Iterator[Case]:
         yield f"`{line.removesuffix(' --overwrite')}`", shapes, functools.partial(command, line)
 
 
-PARTS = {"denoising": denoising, "restoring": restoring, "learning": learning, "commands": commands}
+PARTS = {
+    "denoising": denoising,
+    "restoring": restoring,
+    "learning": learning,
+    "commands": commands,
+    "others": others,
+}
 
 
 def measure(part: str, index: int) -> list[tuple[object, ...]]:
     name, shapes, prepare = list(PARTS[part]())[index]
     process, rows = psutil.Process(), []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        prepare((2000, 16) if part == "learning" else (150, 150))()  # Loads modules and compiled kernels.
+        prepare(
+            (2000, 16) if part == "learning" else (150, 64 if part == "others" else 150)
+        )()  # Loads modules and compiled kernels.
         idle = process.memory_info().rss
         for shape in shapes:
             work, sizes, finished = prepare(shape), [idle], threading.Event()

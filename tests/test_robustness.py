@@ -10,8 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import cosparse
+from cosparse.parallel import serial_blas
 
 RNG = np.random.default_rng(0)
 NOISY = np.kron(RNG.uniform(50, 200, (20, 20)), np.ones((8, 8))) + 15 * RNG.standard_normal((160, 160))
@@ -22,6 +24,20 @@ def test_four_threads_at_once(method):
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: cosparse.denoise(NOISY, method=method), range(4)))
     np.testing.assert_array_equal(results, [cosparse.denoise(NOISY, method=method)] * 4)
+
+
+def test_any_thread_can_set_the_blas_limit_and_any_can_lift_it():
+    def limits():
+        return {pool["num_threads"] for pool in threadpoolctl.threadpool_info() if pool["user_api"] == "blas"}
+
+    with serial_blas():
+        pass
+    before, holder = limits(), serial_blas()
+    with ThreadPoolExecutor(1) as other:
+        other.submit(holder.__enter__).result()
+        assert limits() == {1}
+        holder.__exit__(None, None, None)
+        assert limits() == before
 
 
 @pytest.mark.parametrize("start", sorted({"fork", "spawn"} & set(multiprocessing.get_all_start_methods())))

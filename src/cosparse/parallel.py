@@ -84,11 +84,23 @@ def _thread_pools() -> Any:
 
 
 @contextlib.contextmanager
+def _controlling_blas() -> Iterator[None]:
+    """Newer threadpoolctl ignores every thread but the first that set a limit. Our callers take turns."""
+    from threadpoolctl import OpenBLASController
+
+    release = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    yield
+    release(force=True)
+
+
+@contextlib.contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on the calling thread, where it neither competes with our threads nor reorders sums."""
     with _blas.lock:
         if not _blas.holders:
-            _blas.limit = _thread_pools().limit(limits=1, user_api="blas")
+            with _controlling_blas():
+                _blas.limit = _thread_pools().limit(limits=1, user_api="blas")
         _blas.holders += 1
     try:
         yield
@@ -96,4 +108,5 @@ def serial_blas() -> Iterator[None]:
         with _blas.lock:
             _blas.holders -= 1
             if not _blas.holders:
-                _blas.limit.restore_original_limits()
+                with _controlling_blas():
+                    _blas.limit.restore_original_limits()

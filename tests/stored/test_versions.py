@@ -35,7 +35,7 @@ def test_a_learner_has_its_operator_and_continues(path):
 def test_a_denoiser_keeps_its_two_scales():
     denoiser = cosparse.load(FOLDER / "Denoiser-two-scales.npz")
     assert denoiser.model_.binning == (3, 3)
-    assert denoiser.denoise(np.random.default_rng(0).normal(size=(60, 60))).std() < 0.2
+    assert denoiser.denoise(np.random.default_rng(0).normal(0, 15, (60, 60))).std() < 3
 
 
 def test_a_noise_model_keeps_its_spectrum():
