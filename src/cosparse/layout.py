@@ -142,3 +142,8 @@ def split_complex(channels: NDArray) -> NDArray:
 def join_complex(planes: NDArray) -> NDArray:
     """The complex channels whose parts are the `planes`."""
     return planes[0::2] + 1j * planes[1::2]
+
+
+def mix_planes(matrix: NDArray, planes: NDArray) -> NDArray:
+    """One combination of the planes for each row of the matrix, in the planes' dtype."""
+    return np.tensordot(matrix.astype(planes.dtype), planes, 1)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..layout import mix_planes
 from ..noise.model import NoiseModel
 from ..patches import Shape
 from .filling import fill_missing
@@ -60,9 +61,9 @@ class Standardised:
         if self.mixing is not None:
             # Combinations of channels that have no noise, as the colour of a grey picture, are kept.
             noise_free = np.eye(len(self.mixing)) - self.mixing @ np.linalg.pinv(self.mixing)
-            estimate = _mix(self.mixing, estimate)
+            estimate = mix_planes(self.mixing, estimate)
             if self.mixing.shape[1] < len(self.mixing):
-                estimate += _mix(noise_free, self.scaled)
+                estimate += mix_planes(noise_free, self.scaled)
         for index, (channel, scaling) in enumerate(self.scalings.items()):
             values = scaling.undo(estimate[index].astype(np.result_type(estimate, planes), copy=False))
             where = ... if self.places is None else np.ix_(*self.places)
@@ -100,7 +101,7 @@ def standardise(
     del parts
 
     mixing = None if model.mixing is None else model.mixing[channels]
-    values = components = scaled if mixing is None else _mix(np.linalg.pinv(mixing), scaled)
+    values = components = scaled if mixing is None else mix_planes(np.linalg.pinv(mixing), scaled)
     whitenings = [
         Whitening(planes.shape[1:], s, model.processed)
         for s in model.plane_spectra(len(values), planes.ndim - 1)
@@ -128,7 +129,3 @@ def _filled(parts: list[NDArray]) -> tuple[NDArray, NDArray | None]:
     for out, part, gaps in zip(values, parts, missing, strict=True):
         out[...] = fill_missing(np.where(gaps, 0, part), gaps) if gaps.any() else part
     return values, missing if missing.any() else None
-
-
-def _mix(matrix: NDArray, planes: NDArray) -> NDArray:
-    return np.tensordot(matrix.astype(planes.dtype), planes, 1)

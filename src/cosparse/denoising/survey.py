@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..layout import mix_planes
 from ..operators import dct_operator
 from ..patches import sample_patches
 from .method import Field
@@ -49,14 +50,14 @@ class Survey:
         """The decorrelated channels, or only those worth matching on, in a new array."""
         strong = [row for first, end, _ in self.families for row in range(first, end)]
         return (
-            _mix(self.basis[strong] if only_strong else self.basis, planes)
+            mix_planes(self.basis[strong] if only_strong else self.basis, planes)
             if len(planes) > 1
             else planes.copy()
         )
 
     def recorrelate(self, planes: NDArray) -> NDArray:
         """The inverse of `decorrelate`."""
-        return _mix(self.basis.T, planes) if len(planes) > 1 else planes
+        return mix_planes(self.basis.T, planes) if len(planes) > 1 else planes
 
 
 def survey(field: Field, spacing: tuple[float, ...] | None = None) -> Survey:
@@ -74,16 +75,12 @@ def survey(field: Field, spacing: tuple[float, ...] | None = None) -> Survey:
         first = rows.stop
     if len(axes) == 1:
         return Survey(
-            basis, tuple(families), (1.0,), _sparsest_length(_mix(basis[:1], planes), rng) / PATCH_SIZE
+            basis, tuple(families), (1.0,), _sparsest_length(mix_planes(basis[:1], planes), rng) / PATCH_SIZE
         )
     spacing = spacing or _apparent_spacing([basis[0] @ _steps(planes, axis, 1, rng) for axis in axes])
     # Fainter detail needs more samples to be seen, and so does detail that is spread over more axes.
     scale = np.clip(detail[0], 0.04, 3e4) ** -0.11 * (1.2 if len(axes) > 2 else 1)
     return Survey(basis, tuple(families), spacing, float(scale))
-
-
-def _mix(matrix: NDArray, planes: NDArray) -> NDArray:
-    return (matrix.astype(planes.dtype) @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
 
 
 def _steps(planes: NDArray, axis: int, lag: int, rng: np.random.Generator) -> NDArray:

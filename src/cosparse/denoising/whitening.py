@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..noise.periodogram import along_axes, frequency_responses, resample
+from ..operators import dct_operator
 from ..patches import Shape, filter_patches, fit_patch
 
 # Relative to the mean of the spectrum.
@@ -77,11 +78,9 @@ class Whitening:
 
 def threshold_dct(plane: NDArray, spectrum: NDArray, origin: Shape, n_jobs: int | None) -> NDArray:
     """Threshold each DCT coefficient of large patches at a multiple of its own noise."""
-    from scipy.fft import dct
-
     patch = fit_patch(plane.shape, _PILOT_SIZES.get(plane.ndim, 512))
     size = math.prod(patch)
-    cosines = [dct(np.eye(side), axis=0, norm="ortho").astype(plane.dtype) for side in patch]
+    cosines = [dct_operator(side).astype(plane.dtype) for side in patch]
     grid = tuple(max(n, 2 * side) for n, side in zip(spectrum.shape, patch, strict=True))
     responses = [frequency_responses(rows, n) for rows, n in zip(cosines, grid, strict=True)]
     variances = along_axes(resample(spectrum, grid, grid), responses).ravel().astype(plane.dtype) + 1e-6

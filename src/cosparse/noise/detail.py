@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..operators import dct_operator
 from ..patches import Shape, fit_patch, sample_patches
 
 _PATCH_COUNT = 12_000
@@ -120,13 +121,8 @@ def mean_square(rows: NDArray) -> NDArray:
 @functools.lru_cache(maxsize=64)
 def _dct_by_frequency(patch: Shape) -> NDArray:
     """The DCT of a patch without its mean, as rows from coarse to fine."""
-    rows, frequency = np.ones((1, 1)), np.zeros(1)
-    for side in patch:
-        along = np.arange(side) / side
-        cosines = np.cos(np.pi * np.outer(along, np.arange(side) + 0.5))
-        rows = np.kron(rows, cosines / np.linalg.norm(cosines, axis=1, keepdims=True))
-        frequency = np.add.outer(frequency, along).ravel()
-    return rows[np.argsort(frequency, kind="stable")[1:]]
+    frequency = functools.reduce(np.add.outer, [np.arange(side) / side for side in patch])
+    return dct_operator(patch)[np.argsort(frequency, axis=None, kind="stable")[1:]]
 
 
 def _complete_patches(stack: NDArray, count: int) -> tuple[NDArray, Shape]:
