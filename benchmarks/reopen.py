@@ -109,7 +109,7 @@ def wav(path: Path) -> Facts:
 
 
 READERS = {"png": png, "jpeg": jpeg, "tiff": tiff, "geotiff": tiff, "nifti": nifti, "mrc": mrc}
-READERS |= {"fits": fits_file, "dicom": dicom, "wav": wav}
+READERS |= {"fits": fits_file, "dicom": dicom, "wav": wav, "scanimage": tiff, "micromanager": tiff}
 
 
 def differences(source: Path, target: Path) -> list[str]:

@@ -23,7 +23,7 @@ def run(*command, cwd):
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
     venv.create(folder / "environment", with_pip=True)
-    programs = folder / "environment" / "bin"
+    programs = folder / "environment" / ("Scripts" if os.name == "nt" else "bin")
     if not (wanted := sys.argv[1:]):
         run(
             programs / "pip", "wheel", "--quiet", "--no-deps", Path(__file__).resolve().parents[1], cwd=folder

@@ -183,6 +183,10 @@ class Denoiser:
         """Store the options and what was learned, for `cosparse.load`."""
         storage.save(self, path, overwrite=overwrite)
 
+    def _check_stored(self) -> None:
+        if self.model_ is not None and not hasattr(self.model_, "patch"):
+            raise ValueError(f"model_ must be what a method has learned; got a {type(self.model_).__name__}")
+
     def _positional(self, data: Any) -> Self:
         return replace(self, **positional_options(data, self.channel_axis, self.batch_axes, self.sigma))
 

@@ -3,12 +3,19 @@
 import contextlib
 import errno
 import os
+import secrets
 import shutil
-import tempfile
+import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
-_drafts: set[str] = set()
+# On Windows a folder made with 0o700 gets an owner-only access list, which a file moved out of it keeps.
+_DRAFT_MODE = 0o700 if os.name == "posix" else 0o777
+_DISCARD_SECONDS = 2.0
+
+_drafts: set[Path] = set()
+_publishing = threading.Lock()
 
 
 @contextlib.contextmanager
@@ -19,16 +26,41 @@ def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
     """
     if not overwrite and os.path.lexists(path):
         raise _exists(path)
-    if not path.parent.is_dir():
-        raise FileNotFoundError(errno.ENOENT, "No such folder", str(path.parent))
-    folder = tempfile.mkdtemp(prefix=".cosparse-", dir=path.parent)
-    _drafts.add(folder)
-    try:
-        yield (draft := Path(folder, path.name))
+    with _draft_folder(path.parent) as folder, writing_to(path):
+        yield (draft := folder / path.name)
         if draft.is_file():
             with draft.open("rb+") as file:  # Some file systems report a full disk only now.
                 os.fsync(file.fileno())
         publish(draft, path, overwrite=overwrite)
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, not after the work, if nothing can be made at `path`. Its folders need not exist yet."""
+    with _draft_folder(next(folder for folder in path.parents if os.path.lexists(folder))):
+        pass
+
+
+@contextlib.contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Make an error that names no file, as a full disk gives, or only a draft, name the result instead."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is not None and ".cosparse-" not in f"{error.filename} {error.filename2}":
+            raise
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+
+
+@contextlib.contextmanager
+def _draft_folder(parent: Path) -> Iterator[Path]:
+    folder = parent / f".cosparse-{secrets.token_urlsafe(6)}"
+    try:
+        folder.mkdir(_DRAFT_MODE)
+    except OSError as error:
+        raise OSError(error.errno, f"Cannot write in this folder: {error.strerror}", str(parent)) from error
+    _drafts.add(folder)
+    try:
+        yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         _drafts.discard(folder)
@@ -36,22 +68,35 @@ def atomic_path(path: Path, *, overwrite: bool) -> Iterator[Path]:
 
 def publish(draft: Path, path: Path, *, overwrite: bool) -> None:
     """Rename a file or folder to `path`. A folder that it replaces is moved beside where the draft was."""
-    (_replace if overwrite else _publish)(draft, path)
+    with _publishing:
+        (_replace if overwrite else _publish)(draft, path)
 
 
-def discard_drafts() -> None:
-    """Remove what other threads are still writing, before the process is ended."""
-    for folder in list(_drafts):
-        with contextlib.suppress(OSError):  # Moved first, so that what is left of it cannot be published.
-            shutil.rmtree(Path(folder).rename(f"{folder}-discarded"))
+@contextlib.contextmanager
+def drafts_discarded() -> Iterator[None]:
+    """Remove what other threads are still writing, and let none of them publish, to end the process."""
+    with _publishing:
+        deadline = time.monotonic() + _DISCARD_SECONDS
+        for folder in list(_drafts):
+            # Windows deletes no open file, so the writer gets a moment to close it.
+            while folder.exists() and time.monotonic() < deadline:
+                shutil.rmtree(folder, ignore_errors=True)
+        yield
 
 
 def _replace(draft: Path, path: Path) -> None:
     with contextlib.suppress(OSError):
-        shutil.copymode(path, draft)  # A private file stays private.
-    if draft.is_dir() and os.path.lexists(path):
-        path.rename(draft.with_name(f"{draft.name}.replaced"))
-    draft.replace(path)
+        if draft.is_dir() == path.is_dir():
+            shutil.copymode(path, draft)  # A private file stays private.
+    if not (draft.is_dir() and os.path.lexists(path)):
+        draft.replace(path)
+        return
+    old = path.rename(draft.with_name(f"{draft.name}~"))
+    try:
+        draft.rename(path)
+    except BaseException:
+        old.rename(path)
+        raise
 
 
 def _publish(draft: Path, path: Path) -> None:

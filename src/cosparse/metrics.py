@@ -3,11 +3,13 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .labelled import aligned
 from .validation import check_number, numeric_array, unit_rows
 
 
 def psnr(truth: ArrayLike, estimate: ArrayLike, *, peak: float) -> float:
     """The peak signal-to-noise ratio in dB, ``10 log10(peak² / mean |estimate − truth|²)``."""
+    estimate = aligned("estimate", estimate, truth)
     truth, estimate = numeric_array("truth", truth), numeric_array("estimate", estimate)
     if truth.shape != estimate.shape:
         raise ValueError(f"estimate must have the shape of truth, {truth.shape}; got {estimate.shape}")

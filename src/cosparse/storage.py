@@ -203,4 +203,6 @@ def _build(name: str, arguments: dict[str, Any], attributes: dict[str, Any]) -> 
         if not _is_learned(key):
             raise ValueError(f"{key!r} is not a learned attribute")
         object.__setattr__(value, key, item)
+    # Kernels trust the shapes that they are given. Classes without this method check when constructed.
+    getattr(value, "_check_stored", lambda: None)()
     return value

@@ -86,6 +86,38 @@ def real_matrix(name: str, value: Any) -> NDArray:
     return np.ascontiguousarray(matrix, np.float64)
 
 
+def check_sides(name: str, value: Any, most: float = math.inf) -> tuple[int, ...]:
+    """Accept a tuple of one or more positive integers whose product is at most `most`."""
+    if not isinstance(value, tuple | list) or not value:
+        raise ValueError(f"{name} must have a length for each axis; got {value!r}")
+    sides = tuple(check_integer(name, side, 1) for side in value)
+    if math.prod(sides) > most:
+        raise ValueError(f"{name} must hold at most {most} samples; got {sides}")
+    return sides
+
+
+def check_array(name: str, value: Any, shape: tuple[int | None, ...]) -> None:
+    """Accept a non-empty array of finite real numbers with this shape, in which None is any length."""
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "iuf":
+        raise ValueError(f"{name} must be an array of real numbers")
+    if (
+        not value.size
+        or value.ndim != len(shape)
+        or any(n not in (None, m) for n, m in zip(shape, value.shape, strict=True))
+    ):
+        wanted = ", ".join("n" if length is None else str(length) for length in shape)
+        raise ValueError(f"{name} must have shape ({wanted}) and not be empty; got {value.shape}")
+    if not np.isfinite(value).all():
+        raise ValueError(f"{name} must be finite, but contains NaN or infinity")
+
+
+def check_orthonormal(name: str, value: Any, shape: tuple[int | None, ...]) -> None:
+    """The same, for a square matrix with orthonormal rows, or a stack of them."""
+    check_array(name, value, shape)
+    if abs(value).max() > 1.01 or not np.allclose(value @ value.mT, np.eye(value.shape[-1]), atol=0.01):
+        raise ValueError(f"{name} must have orthonormal rows")
+
+
 def unit_rows(operator: ArrayLike, name: str = "operator") -> NDArray:
     """A float64 copy of the operator whose rows have length 1."""
     matrix = real_matrix(name, operator)

@@ -1,8 +1,6 @@
 """A real scheduler and two worker processes, all on the loopback address."""
 
 import json
-import os
-import signal
 import time
 from pathlib import Path
 
@@ -38,7 +36,7 @@ def test_nothing_listens_beyond_the_loopback_address(cluster):
 
 def wait_for_blocks(process, count):
     deadline = time.monotonic() + 120
-    while len(marks := list(Path().glob("b.zarr.unfinished/*/done-0/*"))) < count:
+    while len(marks := list(Path().glob("b.zarr.unfinished/done-0/*"))) < count:
         assert process.poll() is None and time.monotonic() < deadline
         time.sleep(0.01)
     return len(marks)
@@ -57,7 +55,7 @@ def test_a_killed_client_and_a_killed_worker_change_nothing(cluster, cli, spawn)
 
     second = spawn(line)
     wait_for_blocks(second, finished + 3)
-    os.kill(cluster.workers[0].pid, signal.SIGKILL)
+    psutil.Process(cluster.workers[0].pid).kill()
     out, err = second.communicate()
     assert second.returncode == 0, err
     (image,) = json.loads(out)["files"][0]["images"]

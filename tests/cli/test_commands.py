@@ -32,7 +32,7 @@ def test_a_learned_denoiser_is_used_as_python_uses_it(cli, pictures, noisy, trut
     assert cli("denoise in/a.png -o a.npy --model m.npz --sigma 15 --dtype float32").err == []
     assert_array_equal(np.load("a.npy"), cosparse.load("m.npz").denoise(noisy, sigma=15.0))
     assert np.std(np.load("a.npy") - truth) < 11
-    assert "settled when the model" in cli("denoise in -o out --model m.npz --quality best").err[0]
+    assert "settled when the model" in cli("denoise in -o out --model m.npz --quality best").err[-1]
     assert "on patches of" in cli("show m.npz -o m.png").out
     assert imagecodecs.imread("m.png").std() > 10
 
@@ -48,12 +48,12 @@ def test_every_learner_learns_from_a_matrix_and_is_shown(cli, method):
 
 def test_a_csv_matrix_and_the_learners_arguments(cli):
     np.savetxt("x.csv", SAMPLES, delimiter=";", header="a;b;c;d;e;f", comments="")
-    assert "--samples or --images" in cli("learn x.csv -o m.npz").err[0]
-    assert "has no argument colour" in cli("learn x.csv --samples -o m.npz --set colour=1").err[0]
+    assert "--samples or --images" in cli("learn x.csv -o m.npz").err[-1]
+    assert "has no argument colour" in cli("learn x.csv --samples -o m.npz --set colour=1").err[-1]
     cli("learn x.csv --samples -o m.npz --n-components 8 --max-iter 3 --set gamma=0 --set init=gaussian")
     expected = cosparse.TransformKSVD(8, max_iter=3, gamma=0, init="gaussian").fit(SAMPLES)
     assert_array_equal(cosparse.load("m.npz").components_, expected.components_)
-    assert "exists" in cli("learn x.csv --samples -o m.npz").err[0]
+    assert "exists" in cli("learn x.csv --samples -o m.npz").err[-1]
     assert cli("show m.npz -o m.svg").out.splitlines()[-2:] == ["Saved m.svg", "Saved m-history.svg"]
 
 
@@ -70,7 +70,7 @@ def test_a_bad_matrix_gets_one_line(cli, samples, flags, cause):
     np.save("x.npy", samples)
     result = cli(f"learn x.npy --samples -o m.npz {flags}")
     assert (result.status, len(result.err), Path("m.npz").exists()) == (1, 1, False)
-    assert cause in result.err[0]
+    assert cause in result.err[-1]
 
 
 def test_the_demo_reports_a_gain_and_replaces_no_file(cli, monkeypatch):

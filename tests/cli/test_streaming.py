@@ -1,10 +1,15 @@
+import errno
 import json
+import os
+import shutil
 from pathlib import Path
 
 import dask.array as da
+import locket
 import mrcfile
 import nibabel
 import numpy as np
+import psutil
 import pytest
 import tifffile
 import xarray as xr
@@ -70,9 +75,8 @@ def test_a_file_past_the_memory_is_streamed_and_written_as_a_small_one_is(cli, s
     streamed, whole = image_of(target), image_of(f"whole/{target}")
     for name in "shape", "dtype", "axes", "spacing", "unit", "scale":
         assert getattr(streamed, name) == getattr(whole, name)
-    assert sorted(streamed.spacing.values()) == pytest.approx(sorted(image_of(source).spacing.values())) or (
-        target == "b.mrc"  # The input has no unit.
-    )
+    assert streamed.spacing_in("um") == pytest.approx(image_of(source).spacing_in("um"))
+    assert streamed.spacing == pytest.approx(image_of(source).spacing) or source[1:] != target[1:]
     assert np.std(streamed.read() - whole.read()) < 2
     assert np.std(streamed.arranged("ZYX") * streamed.scale[0] - CLEAN) < 6
     if target == "b.mrc":
@@ -169,7 +173,7 @@ def test_an_interrupted_job_has_no_output_and_resumes(cli, interrupt, suffix):
 
 def test_a_block_that_never_reached_the_disk_is_done_again(cli, interrupt):
     interrupt("a.npy -o b.zarr")
-    next(Path().glob("b.zarr.unfinished/*/store/b.zarr/c/0/0/0")).write_bytes(b"")
+    Path("b.zarr.unfinished/out/new/c/0/0/0").write_bytes(b"")
     assert run(cli, "a.npy -o b.zarr")["resumed"] == 1
     assert np.std(zarr.load("b.zarr") - CLEAN) < 6
 
@@ -177,9 +181,11 @@ def test_a_block_that_never_reached_the_disk_is_done_again(cli, interrupt):
 def test_work_on_other_input_is_neither_used_nor_lost(cli, interrupt):
     interrupt("a.npy -o b.zarr")
     assert "other options" in cli(f"denoise a.npy -o b.zarr {SMALL} --random-state 1").err[-1]
-    np.save("a.npy", NOISY[::-1])
+    before = Path("a.npy").stat()
+    np.save("a.npy", NOISY + (np.arange(60) == 59)[:, None, None].astype(np.int16))
+    os.utime("a.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert "another input" in cli(f"denoise a.npy -o b.zarr {SMALL}").err[-1]
-    assert len(list(Path().glob("b.zarr.unfinished/*/done-0/*"))) == 2
+    assert len(list(Path().glob("b.zarr.unfinished/done-0/*"))) == 2
     assert run(cli, "a.npy -o b.zarr --overwrite")["resumed"] == 0
 
 
@@ -232,3 +238,56 @@ def test_streaming_needs_no_dask_and_zarr_says_what_to_install(spawn):
     absent = "import sys; sys.modules.update(dict.fromkeys(['dask', 'distributed', 'zarr', 'xarray']))"
     assert '"blocks"' in spawn(f"denoise a.npy -o b.npy {SMALL}", absent).communicate()[0]
     assert "pip install 'cosparse[scale]'" in spawn("denoise a.npy -o b.zarr", absent).communicate()[1]
+
+
+def test_blocks_of_an_input_that_was_replaced_during_the_job_are_never_published(cli, monkeypatch):
+    np.save("a.npy", NOISY)
+    run(cli, "a.npy -o whole.zarr")
+    original = Transfer.denoise
+
+    def replacing(self, grid, fits, index, n_jobs):
+        if index == 2:
+            np.save("a.npy", NOISY[::-1])
+        return original(self, grid, fits, index, n_jobs)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Transfer, "denoise", replacing)
+        assert "changed while it was being read" in cli(f"denoise a.npy -o b.zarr {SMALL}").err[-1]
+    assert not Path("b.zarr").exists()
+    np.save("a.npy", NOISY)
+    assert run(cli, "a.npy -o b.zarr")["resumed"] == 2
+    assert np.array_equal(zarr.load("b.zarr"), zarr.load("whole.zarr"))
+
+
+def test_a_file_system_without_locks_gets_a_warning(cli, monkeypatch):
+    def refuse(_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(locket, "_lock_file_non_blocking", refuse)
+    np.save("a.npy", NOISY[0])
+    result = cli("denoise a.npy -o b.zarr")
+    assert (result.status, names(".")) == (0, {"a.npy", "b.zarr"})
+    assert "has no locks" in result.err[0]
+
+
+@pytest.mark.parametrize("options", ["", "--dtype uint8"])
+def test_no_folder_is_deleted_while_a_file_in_it_is_open(cli, monkeypatch, options):
+    remove, still_open = shutil.rmtree, []
+
+    def watch(folder, **more):
+        opened = (Path(file.path) for file in psutil.Process().open_files())
+        still_open.extend(path for path in opened if Path(folder).resolve() in path.parents)
+        remove(folder, **more)
+
+    monkeypatch.setattr(shutil, "rmtree", watch)
+    np.save("a.npy", NOISY)
+    assert cli(f"denoise a.npy -o b.npy {SMALL} {options}").status == bool(options)
+    assert not still_open and "b.npy.unfinished" not in names(".")
+
+
+@pytest.mark.parametrize("name", ["b.zarr", "b.npy"])
+def test_work_folders_lengthen_paths_little(interrupt, name):
+    interrupt(f"a.npy -o {name}")
+    assert (
+        max(len(str(path)) for path in Path(f"{name}.unfinished").rglob("*")) <= len(f"{name}/c/0/0/0") + 25
+    )

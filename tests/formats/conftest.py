@@ -13,7 +13,9 @@ def rewrite():
         target.parent.mkdir(exist_ok=True)
         document = formats.open_document([source], options)
         images = []
-        for old, new in zip(document.images, formats.prepare(document, target, dtype), strict=True):
+        for old, new in zip(
+            document.images, formats.prepare(document, target, [dtype] * len(document.images)), strict=True
+        ):
             if not old.copied:
                 new = new.holding(old.read() + np.float64(step))
             images.append(new)
@@ -26,7 +28,7 @@ def rewrite():
 @pytest.fixture
 def header():
     """The first image of a file."""
-    return lambda path: formats.open_document([path]).images[0]
+    return lambda path, **options: formats.open_document([path], formats.FormatOptions(**options)).images[0]
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import functools
+
 import imagecodecs
 import nibabel
 import numpy as np
@@ -63,3 +65,110 @@ def test_a_series_converted_to_nifti_keeps_its_place_in_the_patient(tmp_path):
 def test_slices_at_one_position_are_not_a_volume(tmp_path):
     paths = [save(ct_slice(np.ones((4, 4), "u2")), tmp_path / f"{at}.dcm") for at in range(2)]
     assert formats.group_files(paths) == [(path,) for path in paths]
+
+
+def item(**attributes):
+    dataset = pydicom.Dataset()
+    dataset.update(attributes)
+    return dataset
+
+
+def enhanced(path, depths, echoes):
+    """Each frame's pixels are its echo plus its depth."""
+    pixels = np.add(depths, echoes).astype("u2")[:, None, None] * np.ones((4, 5), "u2")
+    dataset = ct_slice(pixels)
+    dataset.PerFrameFunctionalGroupsSequence = [
+        item(
+            PlanePositionSequence=[item(ImagePositionPatient=[0, 0, depth])],
+            MREchoSequence=[item(EffectiveEchoTime=echo)],
+            MRImageFrameTypeSequence=[item(FrameType=["ORIGINAL", "PRIMARY"])],
+        )
+        for depth, echo in zip(depths, echoes, strict=True)
+    ]
+    return save(dataset, path), pixels
+
+
+def test_enhanced_frames_are_laid_out_by_position_and_go_back_in_their_order(tmp_path, rewrite, header):
+    path, pixels = enhanced(tmp_path / "a.dcm", [0, 0, 6, 6, 2, 2, 4, 4], [10, 30, 30, 10] * 2)
+    image = header(path)
+    assert (image.axes, image.spacing["Z"]) == ("NZYX", 2)
+    assert image.read()[..., 0, 0].tolist() == [[10, 12, 14, 16], [30, 32, 34, 36]]
+    new = pydicom.dcmread(rewrite(path))
+    assert_array_equal(new.pixel_array, pixels + 1)
+    assert {each.value[0] for each in new.iterall() if each.keyword == "FrameType"} == {"DERIVED"}
+    assert nibabel.load(rewrite(path, name="b.nii")).shape == (5, 4, 4, 2)
+
+
+@pytest.mark.parametrize(("depths", "axes"), [([0, 0, 0], "TYX"), ([4, 0, 2], "ZYX"), ([0, 2, 9], "NYX")])
+def test_enhanced_frames_are_a_volume_only_if_they_are_even(tmp_path, header, depths, axes):
+    assert header(enhanced(tmp_path / "a.dcm", depths, [10] * 3)[0]).axes == axes
+
+
+@pytest.mark.parametrize(
+    ("depths", "sizes"), [([0, 2, 4, 8, 10], [3, 2]), ([0, 4, 6, 8], [1, 3]), ([0, 1, 2, 7, 12, 17], [3, 3])]
+)
+def test_a_series_is_split_at_a_gap(tmp_path, depths, sizes):
+    paths = [save(ct_slice(np.ones((4, 4), "u2"), depth), tmp_path / f"{depth}.dcm") for depth in depths]
+    with pytest.warns(UserWarning, match="in 2 parts"):
+        assert list(map(len, formats.group_files(paths))) == sizes
+
+
+@pytest.mark.parametrize("is_labelled", [False, True])
+def test_a_diffusion_series_is_one_and_each_file_gets_its_own_pixels_back(tmp_path, is_labelled):
+    paths = []
+    for number, (depth, repeat) in enumerate(np.ndindex(3, 17)):
+        labels = {"DiffusionBValue": 1000.0 * bool(repeat % 4)} if is_labelled else {}
+        dataset = ct_slice(
+            np.full((4, 4), 100 * depth + repeat, "u2"), depth, InstanceNumber=number, **labels
+        )
+        paths.append(save(dataset, tmp_path / f"{number}.dcm"))
+    (group,) = formats.group_files(sorted(paths))
+    (image,) = (document := formats.open_document(group)).images
+    assert_array_equal(image.read()[..., 0, 0], np.add.outer(np.arange(17), [0, 100, 200]))
+    formats.write(document, [image], [path.with_suffix(".ima") for path in group], "", overwrite=False)
+    for path in paths:
+        assert pydicom.dcmread(path.with_suffix(".ima")).PixelData == pydicom.dcmread(path).PixelData
+
+
+@pytest.mark.parametrize("ends", [(0, 10), (10, 0)])
+def test_a_range_of_padding_is_kept_and_nothing_joins_it(tmp_path, rewrite, ends):
+    old = ct_slice(np.array([[0, 4], [10, 12], [50, 60]], "u2"), RescaleSlope=2, RescaleIntercept=-1024)
+    old.PixelPaddingValue, old.PixelPaddingRangeLimit = ends
+    new = pydicom.dcmread(rewrite(save(old, tmp_path / "a.dcm"), -10))
+    assert new.pixel_array.tolist() == [[0, 4], [10, 11], [45, 55]]
+
+
+LOSSLESS = functools.partial(imagecodecs.jpeg8_encode, lossless=True, colorspace="RGB", outcolorspace="RGB")
+
+
+@pytest.mark.parametrize(
+    ("syntax", "model", "encode", "error"),
+    [
+        (
+            uid.JPEGExtended12Bit,
+            "MONOCHROME2",
+            lambda x: imagecodecs.jpeg8_encode(x, 100, bitspersample=12),
+            2,
+        ),
+        (uid.JPEGLosslessSV1, "RGB", LOSSLESS, 0),
+        (uid.JPEGLosslessSV1, "YBR_FULL", LOSSLESS, 0),
+        (uid.JPEGLSLossless, "RGB", imagecodecs.jpegls_encode, 0),
+        (uid.JPEGLSLossless, "YBR_FULL", imagecodecs.jpegls_encode, 0),
+        (
+            uid.JPEGExtended12Bit,
+            "YBR_FULL",
+            functools.partial(imagecodecs.jpeg8_encode, level=100, subsampling="444", colorspace="YCbCr"),
+            4,
+        ),
+    ],
+)
+def test_jpeg_codings_are_decoded(tmp_path, rewrite, values, syntax, model, encode, error):
+    is_grey = model == "MONOCHROME2"
+    pixels = values((16, 16), "u2", 4000) if is_grey else values((16, 16, 3), "u1", 250)
+    dataset = ct_slice(np.ones((2, 2), "u2"))
+    dataset.set_pixel_data(pixels, model, 12 if is_grey else 8)
+    expected = dataset.pixel_array
+    dataset.PixelData = pydicom.encaps.encapsulate([encode(pixels)])
+    dataset.file_meta.TransferSyntaxUID = syntax
+    new = pydicom.dcmread(rewrite(save(dataset, tmp_path / "a.dcm"), 0))
+    np.testing.assert_allclose(new.pixel_array.astype(int), expected, atol=error)

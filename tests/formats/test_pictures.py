@@ -90,4 +90,18 @@ def test_a_format_that_cannot_hold_the_data_is_refused(tmp_path, rewrite, pixels
 def test_conversions_keep_values(tmp_path, rewrite, header, values, suffix):
     pixels = values((12, 9), "u2", 60000)
     np.save(tmp_path / "a.npy", pixels)
-    assert_array_equal(header(rewrite(tmp_path / "a.npy", name="b" + suffix)).arranged("ZTCYX"), pixels + 1)
+    converted = header(rewrite(tmp_path / "a.npy", name="b" + suffix), is_matrix=True)
+    assert_array_equal(converted.arranged("ZTCYX"), pixels + 1)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("shape", [(64, 64), (64, 64, 3)])
+@pytest.mark.parametrize("height", [96, 60000])
+def test_a_jpeg_that_claims_more_than_it_holds_is_refused(tmp_path, header, values, options, shape, height):
+    pixels = values(shape)
+    pixels[-16:] = 128  # As libjpeg paints what is missing.
+    PIL.Image.fromarray(pixels).save(path := tmp_path / "a.jpg", **options)
+    assert header(path).read().shape == shape
+    path.write_bytes(path.read_bytes().replace(b"\x08\0@\0@", b"\x08" + height.to_bytes(2) + b"\0@", 1))
+    with pytest.raises(ValueError, match=r"holds (less|too little) data"):
+        header(path).read()

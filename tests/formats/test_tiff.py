@@ -1,3 +1,6 @@
+import logging
+import struct
+
 import numpy as np
 import PIL.Image
 import pytest
@@ -132,3 +135,96 @@ def test_a_file_cut_short_loses_no_pages_silently(path, values, imagej):
     path.write_bytes(path.read_bytes()[:1900])
     with pytest.raises(ValueError, match="cut short"):
         formats.open_document([path])
+
+
+@pytest.mark.parametrize("rows", [16, 30000])
+def test_a_header_that_claims_more_takes_no_scratch(path, header, values, rows):
+    tifffile.imwrite(path, values((128, 128)), compression="zlib", metadata=None, rowsperstrip=min(rows, 128))
+    with tifffile.TiffFile(path, mode="r+") as tif:
+        for name, value in {"ImageWidth": 30000, "ImageLength": 30000, "RowsPerStrip": rows}.items():
+            tif.pages[0].tags[name].overwrite(value)
+    with pytest.raises(ValueError, match=r"too few strips|damaged"):
+        header(path).sliceable(path.with_name("scratch"))
+    assert not path.with_name("scratch").exists()
+
+
+def test_damage_is_found_with_logging_off(path, header, values):
+    tifffile.imwrite(path, values((6, 20, 20)), metadata=None)
+    path.write_bytes(path.read_bytes()[:-200])
+    logging.disable()
+    try:
+        with pytest.raises(ValueError, match="cut short"):
+            header(path)
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def test_a_plain_file_becomes_ome_on_request(path, rewrite, values):
+    tifffile.imwrite(path, pixels := values((5, 6, 7)), metadata=None)
+    with tifffile.TiffFile(rewrite(path, name="b.ome.tif")) as new:
+        assert new.series[0].kind == "ome"
+        assert_array_equal(new.asarray(), pixels + 1)
+
+
+def test_each_ome_series_keeps_a_true_type_and_its_own_steps(path, rewrite, values):
+    with tifffile.TiffWriter(path, ome=True) as writer:
+        for dtype, step in ("f4", 2), ("u2", 3):
+            writer.write(values((8, 8), dtype), metadata={"PhysicalSizeX": step})
+    with tifffile.TiffFile(result := rewrite(path, dtype="float32")) as new:
+        assert new.ome_metadata.count('Type="float"') == 2
+    assert [image.spacing["X"] for image in formats.open_document([result]).images] == [2, 3]
+
+
+def test_gdals_scale_gives_physical_values_and_stays_true(path, rewrite, header, values):
+    items = '<Item sample="0" role="scale">0.5</Item><Item sample="1" role="offset">-40</Item>'
+    tags = [(42112, "s", 0, f"<GDALMetadata>{items}</GDALMetadata>")]
+    pixels = values((2, 8, 9), "i2")
+    tifffile.imwrite(path, pixels, photometric="minisblack", planarconfig="separate", extratags=tags)
+    expected = np.stack([pixels[0] / 2, pixels[1] - 40]) + 1
+    assert_array_equal(np.load(rewrite(path, name="b.npy")), expected)
+    assert_array_equal(header(rewrite(path, dtype="float32")).read(), expected)
+
+
+def test_imagejs_signed_16_bits_are_signed(path, rewrite, header, values):
+    signed = values((8, 9), "i2") - 50
+    metadata = {"cf": 0, "c0": -32768.0, "c1": 1.0, "vunit": "Gray Value"}
+    tifffile.imwrite(path, (signed + np.int32(32768)).astype("u2"), imagej=True, metadata=metadata)
+    assert_array_equal(np.load(rewrite(path, name="b.npy")), signed + 1)
+    assert_array_equal(header(rewrite(path)).read(), signed + 1)
+    assert_array_equal(tifffile.imread(floats := rewrite(path, dtype="float32")), header(floats).read())
+    tifffile.imwrite(path, signed.astype("u2"), imagej=True, metadata=metadata | {"cf": 4})
+    with pytest.raises(ValueError, match="calibration curve would be misread"):
+        rewrite(path, name="b.npy")
+
+
+@pytest.mark.parametrize("code", [37706, 33560])
+def test_a_block_that_a_tag_points_at_stays_there(path, rewrite, values, code):
+    pixels = values((3, 8, 9), "u2")
+    tifffile.imwrite(path, pixels, photometric="minisblack", byteorder=">", extratags=[(code, "I", 1, 4000)])
+    path.write_bytes(path.read_bytes().ljust(4000, b"\0") + b"calibration")
+    result = rewrite(path)
+    assert result.read_bytes()[4000:].startswith(b"calibration")
+    with tifffile.TiffFile(result) as new:
+        assert_array_equal(new.asarray(), pixels + 1)
+        assert new.pages[0].software.endswith("cosparse test")
+    with pytest.raises(ValueError, match=r"blocks cannot be kept.*\.ome\.tif"):
+        rewrite(path, dtype="float32")
+    assert_array_equal(tifffile.imread(rewrite(path, name="b.ome.tif", dtype="float32")), pixels + 1)
+
+
+def test_scanimage_keeps_its_axes(path, rewrite, values):
+    settings = b"SI.hChannels.channelSave = [1;2]\nSI.hStackManager.framesPerSlice = 3\n"
+    with tifffile.TiffWriter(path, bigtiff=True) as writer:
+        writer.filehandle.write(struct.pack("<4I", 117637889, 3, len(settings) + 1, 0) + settings + b"\0")
+        for plane in (pixels := values((6, 8, 9), "i2")):
+            writer.write(plane, software=settings, metadata=None)
+    with tifffile.TiffFile(path) as old, tifffile.TiffFile(rewrite(path)) as new:
+        assert (new.series[0].axes, new.scanimage_metadata) == (old.series[0].axes, old.scanimage_metadata)
+        assert_array_equal(new.asarray(), pixels.reshape(3, 2, 8, 9) + 1)
+
+
+def test_an_old_scanimage_file_keeps_its_last_frame(path, header, values):
+    with tifffile.TiffWriter(path) as writer:
+        for plane in (pixels := values((8, 16, 16), "i2")):
+            writer.write(plane, description="state.acq=1", metadata=None)
+    assert_array_equal(header(path).read(), pixels)

@@ -114,3 +114,59 @@ def test_npy_never_unpickles(tmp_path, header):
     np.save(tmp_path / "a.npy", np.array([{}, {}]))
     with pytest.raises(ValueError, match="not an array of numbers"):
         header(tmp_path / "a.npy")
+
+
+def test_fits_of_unsigned_64_bits_keeps_every_value(tmp_path, rewrite, values):
+    fits.writeto(tmp_path / "a.fits", pixels := values((8, 9), "u8", 60000))
+    assert_array_equal(fits.getdata(rewrite(tmp_path / "a.fits")), pixels + 1, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("names", "science"),
+    [
+        *((["PRIMARY", name], [0]) for name in ["MSK", "WGT", "mask", "ivar", "STATIVAR", "", "DATA_MASK"]),
+        (["IFU.1.DATA", "IFU.1.NOISE", "IFU.2.DATA"], [0, 2]),
+        (["WGT", "sci", "SCI_ERR", "SCI"], [1, 3]),
+        (["CCD01", "CCD02", "BACKGROUND"], [0, 1]),
+        (["MSK", "HALPHA", "SEEING"], [1]),
+        (["=MASK", "=IMAGE", "IMAGE=VARIANCE"], [1]),
+        (["ERR"], [0]),
+    ],
+)
+def test_only_science_planes_of_fits_change(tmp_path, rewrite, values, names, science):
+    pixels, units = values((8, 9), "f4"), []
+    for name, _, role in (text.partition("=") for text in names):
+        cards = {key: value for key, value in {"EXTNAME": name, "EXTTYPE": role}.items() if value}
+        units.append(
+            fits.PrimaryHDU(pixels) if name == "PRIMARY" else fits.ImageHDU(pixels, fits.Header(cards))
+        )
+    fits.HDUList([fits.PrimaryHDU()] * (names[0] != "PRIMARY") + units).writeto(tmp_path / "a.fits")
+    with fits.open(rewrite(tmp_path / "a.fits")) as new:
+        changed = [not np.array_equal(unit.data, pixels) for unit in new[-len(names) :]]
+    assert np.flatnonzero(changed).tolist() == science
+
+
+@pytest.mark.parametrize(("version", "top", "last"), [(0, 200, 200), (0, 127, -56), (20141, 200, -56)])
+def test_old_mrc_bytes_are_unsigned_if_the_header_says_so(tmp_path, header, version, top, last):
+    with mrcfile.new(tmp_path / "a.mrc", np.array([[1, 2], [3, 200]], "u1").view("i1")) as file:
+        file.header.nversion, file.header.dmax = version, top
+    assert header(tmp_path / "a.mrc").read()[-1, -1] == last
+
+
+@pytest.mark.parametrize("dtype", ["u2", "i2"])
+@pytest.mark.parametrize("name", ["b.nii", "b.tif", "b.ome.tif", "b.zarr", "b.ome.zarr", "b.mrc"])
+@pytest.mark.parametrize(
+    ("unit", "size"), [(r"\u00B5m", 1), ("microns", 1), ("nm", 1e-3), (r"\u212B", 1e-4), (r"\u00C5", 1e-4)]
+)
+def test_steps_in_space_and_time_survive_a_conversion(
+    tmp_path, rewrite, header, values, unit, size, name, dtype
+):
+    metadata = {"axes": "TYX", "unit": unit, "finterval": 250, "tunit": "ms"}
+    tifffile.imwrite(
+        tmp_path / "a.tif", values((5, 6, 7), "u2"), imagej=True, resolution=(2, 4), metadata=metadata
+    )
+    between = rewrite(tmp_path / "a.tif", name="a.ome.tif", dtype=dtype)
+    for source in [between] * (name != "b.tif") + [rewrite(between, name="a.ome.zarr")]:
+        image = header(rewrite(source, name=name))
+        assert [image.spacing_in("um")[axis] for axis in "XY"] == pytest.approx([size / 2, size / 4])
+        assert image.time_step == (0 if name == "b.mrc" else 0.25)

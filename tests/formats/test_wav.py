@@ -34,3 +34,13 @@ def test_an_interrupted_recording_keeps_what_it_has(tmp_path, rewrite):
     path.write_bytes(path.read_bytes()[:-4])
     with pytest.warns(UserWarning, match="ends before its header says"):
         assert_array_equal(soundfile.read(rewrite(path, 0))[0], SOUND[:2])
+
+
+def test_an_ambisonic_recording_stays_one(tmp_path, rewrite):
+    soundfile.write(path := tmp_path / "a.wav", np.tile(SOUND, 2), 8000, format="WAVEX")
+    b_format = bytes.fromhex("2107d3118644c8c1ca000000")
+    path.write_bytes(path.read_bytes().replace(bytes.fromhex("00001000800000aa00389b71"), b_format))
+    assert b"\1\0\0\0" + b_format in rewrite(path, 0).read_bytes()
+    new = rewrite(path, 0, dtype="float32")
+    assert b"\3\0\0\0" + b_format in new.read_bytes()
+    assert_array_equal(soundfile.read(new)[0], np.tile(SOUND, 2))

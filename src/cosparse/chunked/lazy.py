@@ -9,7 +9,6 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-import psutil
 from dask._task_spec import DataNode, Task
 from numpy.typing import NDArray
 
@@ -17,6 +16,7 @@ from ..denoising.pipeline import Standardised
 from ..denoising.recipe import Recipe
 from ..excerpts import dask_reader
 from ..layout import result_dtype
+from ..memory import total_memory
 from ..parallel import Progress, map_in_order, worker_count
 from ..validation import check_bytes, check_callback, is_dask
 from .budget import cluster_memory
@@ -109,4 +109,4 @@ def _client() -> Any:
 
 def _task_memory(client: Any) -> int:
     """By default a task gets half of a core's share of the memory; the rest is for chunks that wait."""
-    return (client and cluster_memory(client)) or psutil.virtual_memory().total // psutil.cpu_count() // 2
+    return (client and cluster_memory(client)) or total_memory() // worker_count(None) // 2

@@ -14,12 +14,16 @@ from ..validation import check_integer
 from .options import Reading
 
 
-def open_images(sources: Sequence[Path], reading: Reading, *, whole: bool = True) -> formats.Document:
+def open_images(
+    sources: Sequence[Path], reading: Reading, *, whole: bool = True, is_matrix: bool = False
+) -> formats.Document:
     """Read a header, apply the user's word on its axes, and refuse what cannot be processed.
 
     Images that will be read `whole` must fit in memory.
     """
-    options = formats.CsvOptions(reading.columns or (), reading.delimiter, reading.decimal)
+    options = formats.FormatOptions(
+        reading.columns or (), reading.delimiter, reading.decimal, is_matrix, reading.hdus or ()
+    )
     document = formats.open_document(sources, options)
     measured = [image for image in document.images if image.size and not image.copied]
     if not measured:
@@ -69,7 +73,7 @@ class Data:
         channels = [at for kind in "SC" for at, axis in enumerate(image.axes) if axis == kind]
         batch = sorted([at for at, axis in enumerate(image.axes) if axis == "N"] + channels[1:])
         given = reading.spacing if len(reading.spacing or ()) == values.ndim else None
-        colours = values[_colour_index(image)]
+        colours = values[image.colour_index]
         return cls(colours, channels[0] if channels else None, tuple(batch), given or _spacing(image))
 
     @property
@@ -86,19 +90,12 @@ def _spacing(image: Image) -> tuple[float, ...] | None:
     return None if None in steps else tuple(filter(None, steps))
 
 
-def _colour_index(image: Image) -> tuple[Any, ...]:
-    if not image.alpha:
-        return (...,)
-    axis = image.axes.index("S")
-    return (*[slice(None)] * axis, [at for at in range(image.shape[axis]) if at not in image.alpha])
-
-
 def with_alpha(image: Image, values: NDArray, colours: NDArray) -> NDArray:
     """New colours beside the alpha channel of `values`."""
     if not image.alpha:
         return colours
     result = values.astype(np.result_type(values, colours))
-    result[_colour_index(image)] = colours
+    result[image.colour_index] = colours
     return result
 
 

@@ -57,7 +57,8 @@ def run_jobs(
                 if not is_alone and sum(image.size for image in document.images) > _SMALL:
                     return
                 turn = Turn(job, document, n_jobs if is_alone else 1, lambda done: advance(job, done))
-                records[job] = record(job, "done", images=task(turn))
+                records[job] = record(job, "done", images=task(turn), notes=document.notes)
+                terminal.say_notes(job, document.notes)
             except Exception as error:
                 records[job] = record(job, "failed", error=terminal.describe(error))
                 terminal.say(f"error: {job}: {records[job]['error']}")

@@ -115,7 +115,7 @@ def denoise(
         options["model"] = f"sha256:{hashlib.sha256(model.read_bytes()).hexdigest()[:12]}"
     else:
         options |= {"method": denoiser.method, "quality": denoiser.quality}
-    router = Router(denoiser, watch, reading, limit, scheduler, writing.overwrite)
+    router = Router(denoiser, watch, reading, limit, scheduler, writing.overwrite, not writing.dtype)
     return rewrite_files(
         "denoise", as_flags(options), jobs, operation, reading, writing, n_jobs, router=router
     )

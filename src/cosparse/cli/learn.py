@@ -130,9 +130,11 @@ def learn(
         raise ValueError(f"--{min(options).replace('_', '-')} is for images, not for --samples")
     arguments = settings.arguments()
     with terminal.working("learn") as progress:
-        first = next(data := _read_all(jobs, reading, bool(samples)))
-        items = itertools.chain([first], data)
         is_table = len(jobs) == 1 and suffix_of(jobs[0].sources[0]) in (".npy", ".csv", ".tsv")
+        first = next(
+            data := _read_all(jobs, reading, bool(samples), is_table if samples is None else samples)
+        )
+        items = itertools.chain([first], data)
         if samples is None and is_table and first.values.ndim == 2:
             raise ValueError(f"{jobs[0]} could be either: give --samples or --images")
         shared = {"random_state": random_state, "n_jobs": n_jobs, "progress": progress}
@@ -157,18 +159,16 @@ def _learner(method: str, arguments: dict[str, Any]) -> Any:
     return learner.set_params(**arguments)
 
 
-def _read_all(jobs: Sequence["Job"], reading: Reading, whole: bool) -> Iterator["Data"]:
+def _read_all(jobs: Sequence["Job"], reading: Reading, whole: bool, is_matrix: bool) -> Iterator["Data"]:
     from .arrays import open_images
     from .parts import data_or_excerpts
 
     for job in jobs:
         with terminal.about(job):
             try:
-                images = [
-                    image
-                    for image in open_images(job.sources, reading, whole=whole).images
-                    if not image.copied
-                ]
+                document = open_images(job.sources, reading, whole=whole, is_matrix=is_matrix)
+                terminal.say_notes(job, document.notes)
+                images = [image for image in document.images if not image.copied]
                 found = [data for image in images for data in data_or_excerpts(image, reading, whole)]
             except Exception as error:
                 raise ValueError(f"{job}: {terminal.describe(error)}") from error

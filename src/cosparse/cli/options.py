@@ -37,6 +37,8 @@ class Reading:
         CSV: the character between cells, where that is ambiguous.
     decimal
         CSV: the decimal mark, where that is ambiguous.
+    hdus
+        FITS: the planes that are science, by name or by number from 0.
     """
 
     axes: str | None = None
@@ -46,6 +48,7 @@ class Reading:
     columns: Annotated[tuple[str, ...] | None, Parameter(consume_multiple=True)] = None
     delimiter: str | None = None
     decimal: Literal[".", ","] | None = None
+    hdus: Annotated[tuple[str, ...] | None, Parameter(consume_multiple=True)] = None
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
@@ -64,7 +67,7 @@ class Writing:
     format
         The ending, such as tif or nii.gz, of the files in an output folder. By default, the input's.
     dtype
-        Store values as this type instead of the input's. They are never rescaled.
+        Store values as this type instead of the input's, or float32 for faint counts. It never rescales.
     overwrite
         Replace outputs that exist.
     skip_existing

@@ -1,16 +1,19 @@
 """Which files are read, and where each result goes. Nothing is written until the whole plan is sound."""
 
+import functools
+import glob
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import formats
+from ..atomic import check_writable
 from . import terminal
 from .options import Writing
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """One document: a file, or the slices of a DICOM volume.
 
@@ -35,7 +38,7 @@ def find_jobs(inputs: Sequence[Path], ignored: Iterable[Path] = ()) -> list[Job]
     """Every file named, and every file of a known format in or under each folder named."""
     excluded = {path.resolve() for path in ignored}
     names: dict[Path, Path] = {}
-    for path in inputs:
+    for path in (inputs := _expanded(inputs)):
         if _is_folder(path):
             prefix = Path(path.resolve().name if len(inputs) > 1 else "")
             names |= {file: prefix / file.relative_to(path) for file in _walk(path, excluded)}
@@ -44,6 +47,12 @@ def find_jobs(inputs: Sequence[Path], ignored: Iterable[Path] = ()) -> list[Job]
     if not names:
         raise ValueError(f"no file of a known format is in {', '.join(map(str, inputs))}")
     return [Job(group, tuple(names[path] for path in group)) for group in formats.group_files(names)]
+
+
+def _expanded(inputs: Sequence[Path]) -> list[Path]:
+    """Windows shells pass `*.tif` as it is. A name that exists, or matches nothing, is left alone."""
+    found = ([] if os.path.lexists(path) else sorted(glob.glob(str(path))) for path in inputs)  # noqa: PTH207
+    return [Path(name) for path, names in zip(inputs, found, strict=True) for name in names or [str(path)]]
 
 
 def _is_folder(path: Path) -> bool:
@@ -91,7 +100,7 @@ def plan_jobs(inputs: Sequence[Path], writing: Writing, ignored: Iterable[Path] 
     if suffix and suffix not in formats.SUFFIXES:
         raise ValueError(f"--format must be one of {' '.join(formats.SUFFIXES)}; got {writing.format!r}")
     output = Path(writing.output)
-    jobs = find_jobs(inputs, [output, *ignored])
+    jobs = find_jobs(inputs := _expanded(inputs), [output, *ignored])
     is_one_file = len(inputs) == 1 and not _is_folder(inputs[0])
     names_file = formats.suffix_of(output) or (is_one_file and output.suffix) or output.is_file()
     is_store = _names_store(output) or formats.is_store(output)
@@ -120,19 +129,22 @@ def _names(job: Job, suffix: str) -> Sequence[Path]:
 def check_targets(targets: Sequence[tuple[Job, Path]]) -> None:
     """Refuse two results under one name, and a result in the place of another job's input."""
 
-    def key(path: Path) -> str:
-        return str(path.resolve()).casefold()  # Many disks ignore letter case.
+    resolved = functools.cache(Path.resolve)
 
-    readers = {key(source): job for job, _ in targets for source in job.sources}
+    def key(path: Path) -> str:
+        return str(resolved(path)).casefold()  # Many disks ignore letter case.
+
+    jobs = {job for job, _ in targets}
+    readers = {key(source): job for job in jobs for source in job.sources}
     writers: dict[str, Job] = {}
     for job, target in targets:
         if other := writers.get(key(target)):
             raise ValueError(f"the results of {other} and {job} would both be written to {target}")
         if readers.get(key(target), job) is not job:
             raise ValueError(f"the result of {job} would replace another input, {target}")
-        for source in job.sources:
-            if source.resolve() in target.resolve().parents or target.resolve() in source.resolve().parents:
-                raise ValueError(f"{source} and its result {target} must not lie one inside the other")
+        source = job.sources[0]  # Those of one job are in one folder.
+        if resolved(source) in resolved(target).parents or resolved(target) in resolved(source).parents:
+            raise ValueError(f"{source} and its result {target} must not lie one inside the other")
         writers[key(target)] = job
 
 
@@ -140,5 +152,8 @@ def check_free(path: Path, overwrite: bool, advice: str = "--overwrite") -> None
     """Refuse, before any work is done, an output that may not be written."""
     if path.is_dir() and not formats.is_store(path):
         raise ValueError(f"{path} is a folder")
-    if not overwrite and os.path.lexists(path):
+    if not overwrite and path.is_symlink() and not path.exists():
+        raise ValueError(f"{path} is a link to a file that does not exist; remove it, or give --overwrite")
+    if not overwrite and path.exists():
         raise ValueError(f"{path} exists; give {advice}")
+    check_writable(path)

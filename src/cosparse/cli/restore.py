@@ -196,7 +196,7 @@ def _read(option: str, path: Path) -> "Data":
     from .arrays import Data
 
     try:
-        images = formats.open_document([path], formats.CsvOptions()).images
+        images = formats.open_document([path], formats.FormatOptions(is_matrix=True)).images
         if len(images) != 1:
             raise ValueError(f"it must hold one image, not {len(images)}")
         formats.check_memory(images)

@@ -1,7 +1,6 @@
 """What every command that turns files into files shares: an operation on arrays is all that it adds."""
 
 import copy
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,6 +16,7 @@ from .arrays import Data, facts, with_alpha
 from .batch import Record, Turn, conclude, record, run_jobs
 from .options import Reading, Writing, as_flags
 from .plan import Job, check_free
+from .widening import rounding_ruins, widened
 
 #: Returns new values for the data, masked where they are still missing. It may add to the image's record.
 Operation = Callable[[Data, Turn, Record], NDArray]
@@ -46,20 +46,39 @@ def rewrite_files(
 
     def task(turn: Turn) -> list[Record]:
         targets = _free_targets(turn.job, writing)
+        formats.check_replaceable(turn.document, target := turn.job.targets[0])
         results = copy.copy(turn.document)
         results.images = [header(image) if header else image for image in results.images]
-        stores = formats.prepare(results, turn.job.targets[0], writing.dtype)
+        stores = formats.prepare(results, target, [writing.dtype] * len(results.images))
         records = (router and router(turn, stores, note)) or in_memory(turn, stores, targets)
-        terminal.chat(f"{turn.job} → {turn.job.targets[0]}{_details(records)}")
+        terminal.chat(f"{turn.job} → {target}{_details(records)}")
         return records
 
     def in_memory(turn: Turn, stores: Sequence[Image], targets: Sequence[Path | None]) -> list[Record]:
-        stages = split_progress(turn.progress, [image.size for image in stores])
-        images, records = [], []
-        for source, store, progress in zip(turn.document.images, stores, stages, strict=True):
+        sources, stages = turn.document.images, split_progress(turn.progress, [im.size for im in stores])
+        results: list[NDArray | None] = []
+        records, ruined = [], []
+        for source, store, progress in zip(sources, stores, stages, strict=True):
             records.append(facts(store) | ({"copied": source.copied} if source.copied else {}))
-            share = replace(turn, progress=progress or turn.progress)
-            images.append(_new_image(source, store, reading, operation, share, records[-1]))
+            if source.copied and not source.is_scaled and source.dtype == store.dtype:
+                results.append(None)
+                continue
+            result = values = _read(source)
+            if store.dtype != source.dtype and (store.dtype.kind == "c") == (source.dtype.kind == "c"):
+                store.check_holds(values)
+            if not source.copied:
+                share = replace(turn, progress=progress or turn.progress)
+                result = np.asanyarray(operation(Data.of(source, values, reading), share, records[-1]))
+                result = with_alpha(source, values, result)
+                if not writing.dtype and store.dtype.kind in "iu" and rounding_ruins(store, values, result):
+                    ruined.append(source)
+            results.append(result)
+        if ruined:
+            stores = widened(turn.document, turn.job.targets[0], ruined)
+        images = []
+        for store, entry in zip(stores, records, strict=True):
+            entry["dtype"], kept = store.dtype.name, results.pop(0)
+            images.append(store if kept is None else store.holding(kept))
         for target in turn.job.targets:
             target.parent.mkdir(parents=True, exist_ok=True)
         formats.write(turn.document, images, targets, note, overwrite=writing.overwrite)
@@ -75,24 +94,10 @@ def rewrite_files(
 
 def _free_targets(job: Job, writing: Writing) -> list[Path | None]:
     """The job's targets, with None for the slices that an earlier run has written."""
-    targets = [None if writing.skip_existing and os.path.lexists(path) else path for path in job.targets]
+    targets = [None if writing.skip_existing and path.exists() else path for path in job.targets]
     for path in filter(None, targets):
         check_free(path, writing.overwrite, "--overwrite or --skip-existing")
     return targets
-
-
-def _new_image(
-    source: Image, store: Image, reading: Reading, operation: Operation, turn: Turn, entry: Record
-) -> Image:
-    if source.copied and not source.is_scaled and source.dtype == store.dtype:
-        return store
-    values = _read(source)
-    if store.dtype != source.dtype and (store.dtype.kind == "c") == (source.dtype.kind == "c"):
-        store.check_holds(values)
-    if source.copied:
-        return store.holding(values)
-    result = operation(Data.of(source, values, reading), turn, entry)
-    return store.holding(with_alpha(source, values, np.asanyarray(result)))
 
 
 def _read(image: Image) -> NDArray:

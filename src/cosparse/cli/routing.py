@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .. import formats
+from ..atomic import writing_to
 from ..chunked.plan import sample_bytes
 from ..formats.unfinished import Unfinished, folder_for
 from .batch import Record, Turn
@@ -32,6 +33,7 @@ class Router:
     memory: int | None
     scheduler: str | None
     overwrite: bool
+    may_widen: bool
 
     def __call__(self, turn: Turn, stores: Sequence[formats.Image], note: str) -> list[Record] | None:
         """Stream the job and return its records, or return None if it is for memory, and fits."""
@@ -56,7 +58,11 @@ class Router:
             )
         target.parent.mkdir(parents=True, exist_ok=True)
         work = Unfinished(turn.document, stores, target, note)
-        with hire(self.scheduler, self.memory, turn.n_jobs) as workers, work.claimed(self.overwrite):
-            records = stream(work, self.denoiser, self.reading, workers, turn, self.watch)
+        with (
+            hire(self.scheduler, self.memory, turn.n_jobs) as workers,
+            writing_to(target),
+            work.claimed(self.overwrite, turn.n_jobs),
+        ):
+            records = stream(work, self.denoiser, self.reading, workers, turn, self.watch, self.may_widen)
             work.finish(self.overwrite)
         return records

@@ -14,12 +14,14 @@ from ..chunked.plan import Plan, sigma_region
 from ..excerpts import draw_excerpts
 from ..formats import Image
 from ..formats.unfinished import Output, Unfinished
+from ..layout import Layout
 from ..parallel import Progress, split_progress
 from . import terminal
 from .arrays import Data, facts, with_alpha
 from .batch import Record, Turn
 from .options import Reading
 from .parts import Parts
+from .widening import rounding_ruins, widened
 from .workers import Cluster, Threads
 
 #: Called for each image before the work. What it returns is given an excerpt and its result afterwards.
@@ -46,9 +48,9 @@ class Transfer:
         """Write one block, unless an earlier run has. Returns whether it was written now."""
         block, image = grid.block(index), self.source.image
         core, inside = self.source.in_file(block.core), self.source.in_file(block.inside)
-        if self.output.has(core):
+        values = source = self.source.physical(block.region)
+        if self.output.has(core, source):
             return False
-        values = self.source.physical(block.region)
         if self.store.dtype != image.dtype:
             self.store.check_holds(values, is_part=True)
         if not image.copied:
@@ -61,29 +63,38 @@ class Transfer:
             else:
                 colours = self.plan.denoise_items(colours, sigma, n_jobs)
             values = with_alpha(image, values, colours)
-        self.output.put(core, self.store.part(None, core).holding(values[inside]).decode())
+        self.output.put(core, source, self.store.part(None, core).holding(values[inside]).decode())
         return True
 
 
 def stream(
-    work: Unfinished, denoiser: Any, reading: Reading, workers: Threads | Cluster, turn: Turn, watch: Watcher
+    work: Unfinished,
+    denoiser: Any,
+    reading: Reading,
+    workers: Threads | Cluster,
+    turn: Turn,
+    watch: Watcher,
+    may_widen: bool,
 ) -> list[Record]:
     """Fill the outputs of `work`, and return a record for each image."""
+    images, earlier = turn.document.images, work.settings
+    sources = [Parts.of(image, reading, work.scratch(index)) for index, image in enumerate(images)]
+    denoisers = [replace(denoiser, **each.corner.layout, spacing=each.corner.spacing) for each in sources]
+    triples = enumerate(zip(sources, work.images, denoisers, strict=True))
+    ruined = earlier["ruined"] if earlier else [at for at, each in triples if may_widen and _is_ruined(*each)]
+    if ruined:
+        work.images = widened(turn.document, work.target, [images[at] for at in ruined])
+
     transfers, records, reviews = [], [], []
-    for index, (image, store, output) in enumerate(
-        zip(turn.document.images, work.images, work.outputs, strict=True)
-    ):
-        records.append(facts(store) | ({"copied": image.copied} if image.copied else {}))
-        reviews.append(None if image.copied else watch(turn, records[-1]))
-        source = Parts.of(image, reading, work.scratch(index))
-        options = replace(denoiser, **source.corner.layout, spacing=source.corner.spacing)
+    for source, store, output, options in zip(sources, work.images, work.outputs, denoisers, strict=True):
+        records.append(facts(store) | ({"copied": store.copied} if store.copied else {}))
+        reviews.append(None if store.copied else watch(turn, records[-1]))
         transfers.append(
             Transfer(source, store.storing(None), output, *Plan.of(options, source.shape, source.dtype))
         )
         _check_dtype(transfers[-1])
 
     # A resumed job keeps its blocks, however much memory there is now.
-    earlier = work.settings
     budget = earlier["budget"] if earlier else workers.budget
     fits = [_fit(each, budget, workers) for each in transfers]
     if earlier:
@@ -92,7 +103,8 @@ def stream(
         grids = [
             each.plan.grid(budget, list(own.values())) for each, own in zip(transfers, fits, strict=True)
         ]
-        work.begin([grid.tile for grid in grids], {"budget": budget, "grids": list(map(astuple, grids))})
+        settings = {"budget": budget, "grids": list(map(astuple, grids)), "ruined": ruined}
+        work.begin([grid.tile for grid in grids], settings)
 
     stages = split_progress(turn.progress, [image.size for image in work.images])
     for each, grid, own, stage, record, review in zip(
@@ -106,6 +118,17 @@ def stream(
         if "sigma" in record and (sigmas := [fit.noise.sigma for fit in own.values() if fit]):
             record["sigma"] = float(np.sqrt(np.mean(np.square(sigmas))))
     return records
+
+
+def _is_ruined(source: Parts, store: Image, denoiser: Any) -> bool:
+    """Whether rounding would ruin the result, judged before there is one, on a few excerpts."""
+    if store.copied or store.dtype.kind not in "iu":
+        return False
+    layout = Layout.of(source.shape, **source.corner.layout)
+    noisy = [each.values for each in draw_excerpts(source.read, layout)[:4]]
+    clean = [denoiser.denoise(each, quality="fast") for each in noisy]
+    joined = (np.ma.concatenate(each, layout.spatial_axes[0]) for each in (noisy, clean))
+    return rounding_ruins(replace(store, alpha=()), *joined)
 
 
 def _check_dtype(transfer: Transfer) -> None:

@@ -8,13 +8,15 @@ import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any, TextIO
 
 #: The file that this thread is working on, which its warnings are about.
 subject: ContextVar[str] = ContextVar("subject", default="")
 _lock = threading.Lock()
+#: What libpng says of every interlaced file, and tifffile of a tag that is read here without it.
+_NEEDLESS = ("Interlace handling", "GDAL_NODATA")
 
 
 def plain(text: object) -> str:
@@ -40,6 +42,12 @@ def say(line: str) -> None:
     _print(f"cosparse: {line}", sys.stderr)
 
 
+def say_notes(name: object, notes: Sequence[str]) -> None:
+    """Decisions that a user might not expect are said in a pipe too."""
+    for note in notes:
+        say(f"{name}: {note}")
+
+
 def chat(line: str) -> None:
     """Say something only to a person at a terminal."""
     if sys.stderr.isatty():
@@ -53,8 +61,7 @@ def describe(error: BaseException) -> str:
     text = " ".join(str(error).split())
     if isinstance(error, OSError) and error.strerror:
         name = os.fsdecode(error.filename) if isinstance(error.filename, str | bytes | os.PathLike) else ""
-        is_news = name and name != subject.get() and ".cosparse-" not in name
-        return f"{name}: {error.strerror}" if is_news else error.strerror
+        return f"{name}: {error.strerror}" if name not in ("", subject.get()) else error.strerror
     if isinstance(error, MemoryError):
         return f"out of memory. {text}".strip()
     is_worded = isinstance(error, ValueError | TypeError | OSError) or "cyclopts" in type(error).__module__
@@ -92,18 +99,30 @@ def plain_warnings() -> Iterator[None]:
             seen.add(line)
             say(line)
 
-    class Handler(logging.Handler):
-        def emit(self, record: logging.LogRecord) -> None:
+    def divert(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.WARNING and not any(text in record.getMessage() for text in _NEEDLESS):
             show(record.getMessage())
+        return False
 
-    logging.root.addHandler(handler := Handler(logging.WARNING))
+    # astropy and nibabel print their logs themselves, some among our results, and are imported late.
+    # So each logger gets the filter when it first speaks, and has it only for this command.
+    def make_record(name: str, *arguments: Any, **keywords: Any) -> logging.LogRecord:
+        loggers.add(logger := logging.getLogger(name))
+        logger.addFilter(divert)
+        return factory(name, *arguments, **keywords)
+
+    loggers: set[logging.Logger] = set()
+    factory = logging.getLogRecordFactory()
+    logging.setLogRecordFactory(make_record)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("always", UserWarning)
             warnings.showwarning = show
             yield
     finally:
-        logging.root.removeHandler(handler)
+        logging.setLogRecordFactory(factory)
+        for logger in loggers:
+            logger.removeFilter(divert)
 
 
 @contextlib.contextmanager

@@ -9,8 +9,8 @@ from typing import Any
 import psutil
 
 from ..chunked.budget import cluster_memory
-from ..formats.memory import free_memory
 from ..formats.registry import missing_library
+from ..memory import free_memory
 from ..parallel import map_in_order, worker_count
 from . import terminal
 

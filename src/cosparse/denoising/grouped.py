@@ -13,6 +13,7 @@ from ..kernels.remix import remix
 from ..operators import dct_operator
 from ..parallel import Progress, split_progress
 from ..patches import Shape, fit_patch, sample_from_all
+from ..validation import check_choice, check_orthonormal, check_sides
 from .group_pass import Geometry, Ridge, group_pass
 from .method import Field
 from .pilot import PATCH_SIZE, learn_transforms, threshold_patches
@@ -38,6 +39,13 @@ class GroupedModel:
     patch: Shape
     transforms: NDArray
     survey: Survey
+
+    def _check_stored(self) -> None:
+        check_choice("quality", self.quality, SCHEDULES)
+        size = math.prod(check_sides("patch", self.patch))
+        check_orthonormal("transforms", self.transforms, (None, size, size))
+        if not isinstance(self.survey, Survey):
+            raise ValueError("its survey is missing")
 
     def denoise(self, field: Field, n_jobs: int | None, progress: Progress | None) -> NDArray:
         """Estimate the noise-free planes."""

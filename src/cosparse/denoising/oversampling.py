@@ -16,6 +16,7 @@ from ..noise.periodogram import Periodogram
 from ..noise.windows import power_of
 from ..parallel import Progress, split_progress
 from ..patches import Shape, fit_patch, sample_patches
+from ..validation import check_sides
 from .method import Field, Model
 from .pipeline import Standardised
 
@@ -60,6 +61,11 @@ class TwoScales:
 
     model: Model
     binning: Shape
+
+    def _check_stored(self) -> None:
+        check_sides("binning", self.binning, 1024)
+        if not hasattr(self.model, "patch"):
+            raise ValueError("its model is missing")
 
     def __getattr__(self, name: str) -> Any:
         """What the method learned, such as its `patch`."""

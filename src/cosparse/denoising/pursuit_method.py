@@ -15,7 +15,7 @@ from ..operators import check_patch_shape, dct_operator, finite_difference_opera
 from ..parallel import Progress, serial_blas, split_progress
 from ..patches import Shape, filter_patches, fit_patch, sample_from_all
 from ..pursuit import Analysis
-from ..validation import check_choice, unit_rows
+from ..validation import check_array, check_choice, check_sides, unit_rows
 from .finishing import wiener_finish
 from .method import Field
 from .pilot import threshold_patches
@@ -59,6 +59,16 @@ class PursuitModel:
     patch: Shape
     history: dict[str, list[float]]
     finish: bool = False
+
+    def _check_stored(self) -> None:
+        size = math.prod(check_sides("patch", self.patch))
+        check_array(
+            "operator", self.operator, (None, size, size) if np.ndim(self.operator) == 3 else (None, size)
+        )
+        if abs(self.operator).max() > 1.01 or not np.allclose(
+            np.linalg.norm(self.operator, axis=-1), 1, atol=0.01
+        ):
+            raise ValueError("operator must have rows of length 1")
 
     def denoise(self, field: Field, n_jobs: int | None, progress: Progress | None) -> NDArray:
         """Estimate the noise-free planes. Where the patch does not fit, the DCT of a smaller one is used."""

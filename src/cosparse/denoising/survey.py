@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ..layout import mix_planes
 from ..operators import dct_operator
 from ..patches import sample_patches
+from ..validation import check_integer, check_number, check_orthonormal
 from .method import Field
 from .pilot import PATCH_SIZE, THRESHOLD
 
@@ -41,6 +42,18 @@ class Survey:
     families: tuple[tuple[int, int, int], ...]
     spacing: tuple[float, ...]
     patch_scale: float
+
+    def _check_stored(self) -> None:
+        check_orthonormal("basis", self.basis, (len(self.basis),) * 2)
+        done = 0
+        for first, strong, end in self.families:
+            check_integer("a family's first row", first, done, done)
+            done = check_integer("a family's end", end, check_integer("its strong rows", strong, first + 1))
+        if done != len(self.basis):
+            raise ValueError(f"families must cover the {len(self.basis)} rows of basis; they cover {done}")
+        if not all(check_number("spacing", step, 0) for step in self.spacing):
+            raise ValueError(f"spacing must be positive; got {self.spacing}")
+        check_number("patch_scale", self.patch_scale, 0.1, 4)
 
     def suits(self, planes: NDArray) -> bool:
         """Whether the planes have the channels and axes that were surveyed."""

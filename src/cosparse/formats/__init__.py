@@ -1,8 +1,7 @@
 """Users' files to and from arrays, with their metadata. One module a format; no numerics."""
 
-from .document import Document
-from .image import Image
-from .memory import check_memory
+from .document import Document, FormatOptions
+from .image import Image, check_memory
 from .registry import (
     SUFFIXES,
     UNFINISHED,
@@ -13,16 +12,16 @@ from .registry import (
     open_document,
     suffix_of,
 )
-from .table import CsvOptions
-from .writing import prepare, target_format, write
+from .writing import check_replaceable, prepare, target_format, write
 
 __all__ = [
     "SUFFIXES",
     "UNFINISHED",
-    "CsvOptions",
     "Document",
+    "FormatOptions",
     "Image",
     "check_memory",
+    "check_replaceable",
     "format_of",
     "group_files",
     "is_readable",

@@ -1,6 +1,5 @@
 """Signals in CSV: one a column. Time, labels and text pass through untouched."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,17 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from .document import Document
+from ..memory import require_memory
+from .columns import is_measurement, is_signal
+from .document import Document, FormatOptions, listed
 from .image import Image
-from .memory import require_memory
-from .table import CsvOptions, Table
+from .table import Table
 
-_COORDINATE = re.compile(
-    r"((date|elapsed)?[ _]?time(stamp)?|date|year|month|day|hour|minute|seconds?|epoch|index|idx|frame"
-    r"|(\w+[ _])?id|label|class|flag|event|marker|trigger|trial|subject|wave(length|number))"
-    r"([ _](s|ms|us|ns|sec|min|h|nm|utc)|\s*[(\[/].*)?",
-    re.IGNORECASE,
-)
 _MISSING_INTEGER = -(2**62)
 #: Bytes of memory for each byte of text, once every cell is a string.
 _EXPANSION = 40
@@ -27,9 +21,12 @@ _EXPANSION = 40
 class Csv(Document):
     title = "CSV"
 
-    def __init__(self, path: Path, options: CsvOptions | None = None) -> None:
+    @classmethod
+    def open(cls, path: Path, options: FormatOptions) -> "Csv":
+        return cls(path, options)
+
+    def __init__(self, path: Path, options: FormatOptions) -> None:
         super().__init__(path)
-        options = options or CsvOptions()
         size = path.stat().st_size
         require_memory(_EXPANSION * size, f"it has {size:,} bytes of text")
         # Bytes that are not UTF-8 go back out as they came.
@@ -38,13 +35,19 @@ class Csv(Document):
             raise ValueError("it is UTF-16 or not text; save it as CSV UTF-8")
         self.table = table = Table(text, options)
         names = dict(zip(table.columns, table.names, strict=True))
+        titles = {at: name or f"column {at + 1}" for at, name in names.items()}
+        test = is_measurement if options.is_matrix else is_signal
         self.columns = [_find(wanted, names) for wanted in dict.fromkeys(options.columns)] or [
-            at for at, name in names.items() if _is_signal(name, table.numbers(at, strict=False))
+            at
+            for at, name in names.items()
+            if test(name, table.numbers(at, strict=False)) and not table.has_serials(at)
         ]
-        if not self.columns:
-            raise ValueError(
-                "its columns of numbers all look like time or labels; choose some with --columns"
-            )
+        chosen = [titles[at] for at in self.columns]
+        others = listed([title for at, title in titles.items() if at not in self.columns])
+        if not chosen:
+            kind = "measurement" if options.is_matrix else "sampled signal"
+            raise ValueError(f"no column behaves like a {kind}; choose among {others} with --columns")
+        self.notes.append(f"using {listed(chosen)}" + (f"; leaving {others} alone" if others else ""))
         self.values = np.stack([table.numbers(at, strict=True) for at in self.columns], axis=1)
         stored = self.values[:, 0] if len(self.columns) == 1 else self.values
         missing = ~np.isfinite(stored)
@@ -56,7 +59,7 @@ class Csv(Document):
             stored.dtype,
             "TC"[: stored.ndim],
             stored.view,
-            name=", ".join(names[at] or f"column {at + 1}" for at in self.columns),
+            name=", ".join(chosen),
             nodata=_MISSING_INTEGER if is_integer and missing.any() else None,
         )
         self.images = [image]
@@ -89,17 +92,6 @@ class Csv(Document):
 def _texts(numbers: NDArray) -> list[str]:
     """The shortest text that gives each number back."""
     return numbers.astype(str).tolist()
-
-
-def _is_signal(name: str, values: NDArray) -> bool:
-    """A noisy signal goes both up and down, and takes more than two values."""
-    values = values[np.isfinite(values)]
-    steps = np.diff(values)
-    is_varied = steps.size > 0 and steps.min() < 0 < steps.max() and len(np.unique(values)) > 2
-    # A counter or clock that starts again, as over several trials, almost always takes the same step.
-    is_counter = is_varied and steps.size > 9 and (usual := np.median(steps)) != 0
-    is_counter = is_counter and np.mean(np.isclose(steps, usual, rtol=1e-6, atol=0)) > 0.8
-    return bool(is_varied and not is_counter and not _COORDINATE.fullmatch(name))
 
 
 def _find(wanted: str, names: dict[int, str]) -> int:

@@ -1,7 +1,9 @@
 """One DICOM file, through pydicom. The output is a derived image, with new identifiers."""
 
+import functools
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +13,12 @@ from numpy.typing import NDArray
 from pydicom import uid
 from pydicom.pixels.utils import pixel_dtype
 
+from .dicom_frames import Frame, group_of, stack_frames, stacked, unstacked
 from .document import Document
 from .image import Image
 
-_LOSSLESS_JPEG = (uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEGLSTransferSyntaxes)
+#: Archives favour these codings, for which pydicom would need further packages.
+_JPEG = (uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1, *uid.JPEGLSTransferSyntaxes)
 _PALETTE_TAGS = (slice(0x00281100, 0x00281104), slice(0x00281199, 0x00281224))
 _EXTREMES = {"SmallestImagePixelValue": np.min, "LargestImagePixelValue": np.max}
 _STALE = ("SmallestPixelValueInSeries", "LargestPixelValueInSeries")
@@ -35,7 +39,7 @@ class Dicom(Document):
         dtype, bits = pixel_dtype(header), header.BitsStored
         limits = (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if dtype.kind == "i" else (0, 2**bits - 1)
         frame_axis = "T" if "FrameTime" in header or "FrameTimeVector" in header else "Z"
-        steps = _shared(header, "PixelMeasuresSequence")
+        steps = group_of(header, "PixelMeasuresSequence")
         spacing = dict(zip("YX", map(float, steps.get("PixelSpacing") or ()), strict=False))
         spacing["Z"] = float(steps.get("SpacingBetweenSlices") or steps.get("SliceThickness") or 0)
         is_labels = header.get("Modality") == "SEG"
@@ -46,21 +50,40 @@ class Dicom(Document):
             self._decode,
             spacing=spacing,
             unit="mm",
+            time_step=float(header.get("FrameTime") or 0) / 1000,
             scale=(1.0, 0.0) if is_colour else _scale(header, frames),
             nodata=None if is_colour else header.get("PixelPaddingValue"),
+            nodata_end=None if is_colour else header.get("PixelPaddingRangeLimit"),
             limits=None if self.is_indexed else limits,
             copied="a segmentation" if is_labels else "bilevel" if header.BitsAllocated == 1 else "",
-            colour="inverted" if header.PhotometricInterpretation == "MONOCHROME1" else "",
+            foreign=_foreign(header),
         )
-        self.images = [image]
+        self.row_shape = image.shape
+        self.grid: Any = None
+        is_enhanced = frames > 1 and "PerFrameFunctionalGroupsSequence" in header
+        self.images = [self._laid_out(image) if is_enhanced and not is_labels else image]
+
+    def _laid_out(self, image: Image) -> Image:
+        """An enhanced file may hold its frames in any order, and each says where it lies."""
+        frames: Any = [Frame.of(self.header, index) for index in range(image.shape[0])]
+        if not all(frames):
+            return image
+        if len({(frame.facing, frame.position, frame.contrast[:-1]) for frame in frames}) == 1:
+            return replace(image, axes="T" + image.axes[1:])
+        if len({frame.facing for frame in frames}) == 1 and len(grids := stack_frames(frames)) == 1:
+            self.grid = grids[0]
+            return stacked(image, self.grid, frames)
+        self.notes.append("its frames do not make one even volume, so each is taken alone")
+        return replace(image, axes="N" + image.axes[1:])
 
     def _decode(self) -> NDArray:
-        dataset, image = pydicom.dcmread(self.path), self.images[0]
-        if dataset.file_meta.TransferSyntaxUID in _LOSSLESS_JPEG and "S" not in image.axes:
-            return _lossless_jpeg(dataset, image)
+        dataset = pydicom.dcmread(self.path)
+        pixels = (
+            _jpeg_frames(dataset) if dataset.file_meta.TransferSyntaxUID in _JPEG else dataset.pixel_array
+        )
         if not self.is_indexed:
-            return dataset.pixel_array
-        colours = pydicom.pixels.apply_color_lut(dataset.pixel_array, dataset)[..., :3]
+            return pixels.reshape(self.row_shape)
+        colours = pydicom.pixels.apply_color_lut(pixels, dataset)[..., :3].reshape(self.row_shape)
         return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8)
 
     def adapt(self, image: Image) -> Image:
@@ -68,7 +91,8 @@ class Dicom(Document):
 
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
         dataset = pydicom.dcmread(self.path)
-        self._set_pixels(dataset, images[0].decode())
+        stored = images[0].decode()
+        self._set_pixels(dataset, stored if self.grid is None else unstacked(stored, self.grid))
         _mark_derived(dataset, note)
         dataset.save_as(path, enforce_file_format=True)
 
@@ -87,7 +111,7 @@ class Dicom(Document):
                 7,
                 0,
             )
-        if "S" in self.images[0].axes:  # pydicom decodes every colour model to RGB.
+        if self.is_indexed or dataset.SamplesPerPixel > 1:  # Every colour model is decoded to RGB.
             dataset.PhotometricInterpretation, dataset.SamplesPerPixel = "RGB", 3
             dataset.PlanarConfiguration = 0
         for keyword, extreme in _EXTREMES.items():
@@ -97,15 +121,8 @@ class Dicom(Document):
         dataset.add_new("PixelData", "OB" if stored.itemsize == 1 else "OW", data + bytes(len(data) % 2))
 
 
-def _shared(header: Any, keyword: str, frame: int = 0) -> Any:
-    """Where an enhanced file keeps the attributes that a classic one has at the top."""
-    groups = [*header.get("PerFrameFunctionalGroupsSequence", [])[frame : frame + 1]]
-    groups += header.get("SharedFunctionalGroupsSequence", [])
-    return next((group.get(keyword)[0] for group in groups if group.get(keyword)), header)
-
-
 def _scale(header: Any, frames: int) -> tuple[Any, Any]:
-    items = [_shared(header, "PixelValueTransformationSequence", frame) for frame in range(frames)]
+    items = [group_of(header, "PixelValueTransformationSequence", frame) for frame in range(frames)]
     slopes = [float(item.get("RescaleSlope") or header.get("DoseGridScaling") or 1) for item in items]
     intercepts = [float(item.get("RescaleIntercept") or 0) for item in items]
     if frames == 1:
@@ -113,17 +130,28 @@ def _scale(header: Any, frames: int) -> tuple[Any, Any]:
     return np.reshape(slopes, (-1, 1, 1)), np.reshape(intercepts, (-1, 1, 1))
 
 
-def _lossless_jpeg(dataset: Any, image: Image) -> NDArray:
-    """Archives favour these codings, for which pydicom would need further packages."""
+def _foreign(header: Any) -> str:
+    if "ModalityLUTSequence" in header:
+        return "table of physical values"
+    return "inverted colours" if header.PhotometricInterpretation == "MONOCHROME1" else ""
+
+
+def _jpeg_frames(dataset: Any) -> NDArray:
     import imagecodecs
 
-    is_ls = dataset.file_meta.TransferSyntaxUID in uid.JPEGLSTransferSyntaxes
-    decode: Any = imagecodecs.jpegls_decode if is_ls else imagecodecs.jpeg_decode
-    count = image.shape[0] if len(image.shape) == 3 else 1
-    frames = pydicom.encaps.generate_frames(dataset.PixelData, number_of_frames=count)
-    stored = np.stack([decode(frame) for frame in frames]).astype(image.dtype).reshape(image.shape)
+    model = dataset.PhotometricInterpretation
+    if dataset.file_meta.TransferSyntaxUID in uid.JPEGLSTransferSyntaxes:
+        decode: Any = imagecodecs.jpegls_decode
+    else:  # The header states the colour model, so the decoder is kept from converting on a guess.
+        same: Any = {"colorspace": "RGB", "outcolorspace": "RGB"} if dataset.SamplesPerPixel == 3 else {}
+        decode = functools.partial(imagecodecs.jpeg8_decode, **same)
+    frames = pydicom.encaps.generate_frames(
+        dataset.PixelData, number_of_frames=int(dataset.get("NumberOfFrames") or 1)
+    )
+    stored = np.stack([decode(frame) for frame in frames]).astype(pixel_dtype(dataset))
     spare = dataset.BitsAllocated - dataset.BitsStored
-    return stored << spare >> spare  # Extends the sign.
+    stored = stored << spare >> spare  # Extends the sign.
+    return pydicom.pixels.convert_color_space(stored, model, "RGB") if model.startswith("YBR") else stored
 
 
 def _mark_derived(dataset: Any, note: str) -> None:
@@ -138,6 +166,10 @@ def _mark_derived(dataset: Any, note: str) -> None:
     dataset.SeriesInstanceUID = uid.generate_uid(entropy_srcs=[dataset.get("SeriesInstanceUID", ""), note])
     kinds = dataset.get("ImageType") or ["", "SECONDARY"]
     dataset.ImageType = ["DERIVED", *(["SECONDARY"] if isinstance(kinds, str) else kinds[1:])]
+    for keyword in "SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence":
+        for element in (each for group in dataset.get(keyword, []) for each in group.iterall()):
+            if element.keyword == "FrameType" and element.VM > 1:
+                element.value = ["DERIVED", *element.value[1:]]
     dataset.DerivationDescription = "; ".join(filter(None, [dataset.get("DerivationDescription"), note]))[
         -1024:
     ]

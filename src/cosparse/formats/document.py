@@ -1,10 +1,33 @@
 """What every format offers."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from .identity import Stamp
 from .image import Image
+
+
+@dataclass(frozen=True)
+class FormatOptions:
+    """What the user says of a file, where it cannot be told or is told wrongly.
+
+    Attributes
+    ----------
+    columns, delimiter, decimal
+        For CSV: the signals, the character between cells, and the decimal mark.
+    is_matrix
+        For CSV: whether the rows are in no order, so that no column need look like a signal.
+    hdus
+        For FITS: the planes that are science.
+    """
+
+    columns: tuple[str, ...] = ()
+    delimiter: str | None = None
+    decimal: str | None = None
+    is_matrix: bool = False
+    hdus: tuple[str, ...] = ()
 
 
 class Document:
@@ -23,15 +46,28 @@ class Document:
     #: Whether it can be written from images that decode to a `RawArray`, and whether it is a folder.
     streams: ClassVar[bool] = False
     is_folder: ClassVar[bool] = False
+    #: The arrays that `create` makes inside such a folder.
+    members: ClassVar[tuple[str, ...]] = ()
+    #: Whether values stay scaled when they become floating point, since `rewrite` copies the scale.
+    keeps_scale = False
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.images: list[Image] = []
+        #: What was decided about the file that its owner might not expect, a line each.
+        self.notes: list[str] = []
+        #: Set by `open_document`.
+        self.stamp: Stamp | None = None
 
     @classmethod
-    def open(cls, path: Path) -> "Document":
+    def open(cls, path: Path, options: FormatOptions) -> "Document":
         """Read the header. A format may return one of its variants."""
         return cls(path)
+
+    def check_unchanged(self) -> None:
+        """Refuse to go on if the file was written to, or replaced, since it was opened."""
+        if self.stamp and self.stamp != Stamp.of(self.stamp.sources):
+            raise ValueError("it changed while it was being read; repeat the command once it is at rest")
 
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
         """Write a copy of this file, with all its metadata, that holds `images` in place of its own."""
@@ -67,3 +103,8 @@ class Document:
     @classmethod
     def shape_error(cls, image: Image, holds: str) -> ValueError:
         return ValueError(f"{cls.title} holds {holds}, not shape {image.shape} ({image.axes}); write .npy")
+
+
+def listed(names: Sequence[str], most: int = 30) -> str:
+    """Names for a message."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

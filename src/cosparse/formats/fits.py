@@ -2,58 +2,61 @@
 
 import functools
 import gzip
+import io
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import astropy
 import numpy as np
 from astropy.io import fits
 from numpy.typing import NDArray
 
-from .document import Document
-from .image import Image, plain_axes
-from .memory import check_memory, require_memory
+from ..memory import require_memory
+from .document import Document, FormatOptions, listed
+from .image import Image, check_memory, plain_axes
 
-#: The names that observatories give to flags, errors and weights.
-_ANCILLARY = re.compile(
-    r"(^|[_. -])(\w*DQ|\w*MASK\w*|FLAGS?|QUAL(ITY)?|BPM|SEG\w*|CON|CTX|ERR\w*|UNC\w*|SIGMA|RMS|STAT"
-    r"|(I|INV)?VAR(IANCE)?|WHT|WEIGHTS?|WMAP|EXP(MAP|OSURE|TIME)?|COV(ERAGE)?|AREA|TIME|SAMP|WAVE\w*"
-    r"|\w*PSF|WCSDVARR|D2IMARR)($|[_. \d-])"
+#: A plane is known to be science if its name has only these words and numbers, as "SCI" or "CCD12.DATA".
+_SCIENCE = re.compile(
+    r"(?:[\W\d_]*(?:SCI(?:ENCE)?|IM(?:AGE|G)?|DATA|FLUX|INT|CCD|CHIP|AMP|DET|IFU)(?![A-Z]))+[\W\d_]*"
 )
+#: Where none is known, the first plane is taken whose name does not hold one of these.
+_ANCILLARY = re.compile("MA?SK|DQ|FLAG|QUAL|ERR|VAR|UNC|NOISE|RMS|WEIGHT|W[GH]T")
 _CODING = ("BSCALE", "BZERO", "BLANK")
-
-# astropy would print its remarks itself, some of them among our results.
-astropy.log.handlers.clear()
 
 
 class Fits(Document):
     title = "FITS"
-    dtypes = ("uint8", "int16", "uint16", "int32", "uint32", "int64", "float32", "float64")
+    dtypes = ("uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float32", "float64")
     holds_many = True
 
-    def __init__(self, path: Path) -> None:
+    @classmethod
+    def open(cls, path: Path, options: FormatOptions) -> "Fits":
+        return cls(path, options.hdus)
+
+    def __init__(self, path: Path, wanted: Sequence[str]) -> None:
         super().__init__(path)
         _check_headers(path)
         with self._open() as units:
             self.places = [
                 at for at, unit in enumerate(units) if unit.is_image and unit.shape and all(unit.shape)
             ]
-            self.images = [self._image(units[at], at) for at in self.places]
+            headers = {at: units[at].header for at in self.places}
+            science = _chosen(headers, wanted) if wanted else _science(headers)
+            self.images = [self._image(units[at], at, at in science) for at in self.places]
+        if not wanted and (others := [image.name for image in self.images if image.copied]):
+            self.notes.append(f"copying {listed(others)} unchanged; name the science planes with --hdus")
 
     def _open(self) -> Any:
         return fits.open(self.path, memmap=False, do_not_scale_image_data=True, uint=False)
 
-    def _image(self, unit: Any, at: int) -> Image:
+    def _image(self, unit: Any, at: int, is_science: bool) -> Image:
         header, ndim = unit.header, len(unit.shape)
         dtype = np.dtype(fits.BITPIX2DTYPE[header["BITPIX"]])
         scale = float(header.get("BSCALE", 1)), float(header.get("BZERO", 0))
         nodata = header.get("BLANK") if dtype.kind in "iu" else None
-        if (
-            dtype.kind == "i" and dtype.itemsize < 8 and scale == (1, _half(dtype))
-        ):  # Unsigned, by convention.
+        if dtype.kind == "i" and scale == (1, _half(dtype)):  # Unsigned, by convention.
             nodata = None if nodata is None else nodata + _half(dtype)
             dtype, scale = np.dtype(f"u{dtype.itemsize}"), (1.0, 0.0)
         kinds = [str(header.get(f"CTYPE{ndim - axis}", "")).strip() for axis in range(ndim)]
@@ -68,9 +71,7 @@ class Fits(Document):
             name=f"HDU {at} {unit.name}".strip() if len(self.places) > 1 else "",
             scale=scale,
             nodata=nodata,
-            copied="flags, errors or weights"
-            if at != self.places[0] and _ANCILLARY.search(unit.name)
-            else "",
+            copied="" if is_science else "flags, errors or weights",
         )
 
     def _decode(self, at: int, dtype: np.dtype) -> NDArray:
@@ -105,6 +106,35 @@ class Fits(Document):
         units = [fits.PrimaryHDU(first), *map(fits.ImageHDU, others)]
         units[0].header.add_history(note)
         _write(units, path, has_sums=False)
+
+
+def _science(headers: dict[int, Any]) -> list[int]:
+    """The planes that are known to be science, or else the likeliest one."""
+    names = {at: str(header.get("EXTNAME", "")).upper() for at, header in headers.items()}
+    # The Rubin Observatory and ESO state each plane's role, which outranks its name.
+    roles = {at: str(h.get("EXTTYPE", h.get("HDUCLAS2", ""))).upper() for at, h in headers.items()}
+    known = [
+        at
+        for at in headers
+        if _SCIENCE.fullmatch(roles[at] or names[at])
+        or (at == 0 and not roles[0] and names[0] in ("", "PRIMARY"))
+    ]
+    is_alone = len(headers) == 1
+    return (
+        known or [at for at in headers if not _ANCILLARY.search(roles[at] + names[at] * (not is_alone))][:1]
+    )
+
+
+def _chosen(headers: dict[int, Any], wanted: Sequence[str]) -> list[int]:
+    """The planes that the user names, by EXTNAME or by number."""
+    keys = {
+        at: (str(at), str(header.get("EXTNAME", "" if at else "PRIMARY")).upper())
+        for at, header in headers.items()
+    }
+    if absent := [name for name in wanted if not any(name.upper() in own for own in keys.values())]:
+        known = listed([" ".join(own).strip() for own in keys.values()])
+        raise ValueError(f"it has no image called {absent[0]!r}; there are: {known}")
+    return [at for at, own in keys.items() if any(name.upper() in own for name in wanted)]
 
 
 def _check_headers(path: Path) -> None:
@@ -159,4 +189,7 @@ def _replaced(old: Any, image: Image) -> Any:
 
 def _write(units: list[Any], path: Path, has_sums: bool) -> None:
     # Archives are full of cards that bend the standard; they are the owner's, and go out as they came.
-    fits.HDUList(units).writeto(path, output_verify="ignore", checksum=has_sums)
+    fits.HDUList(units).writeto(encoded := io.BytesIO(), output_verify="ignore", checksum=has_sums)
+    # Given a file, astropy would write with NumPy's `tofile`, which loses its last bytes in silence.
+    with gzip.open(path, "wb") if path.suffix.lower() == ".gz" else path.open("wb") as file:
+        file.write(encoded.getbuffer())

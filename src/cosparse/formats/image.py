@@ -2,7 +2,9 @@
 
 import functools
 import math
-from collections.abc import Callable
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,12 +13,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..layout import Layout, result_dtype
+from ..memory import require_memory
 
 #: Space, time, channels, colour samples, independent items, and a sequence that the file does not name.
 AXES = "XYZTCSNQ"
-#: The size of each unit of length.
-MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
-MICROMETRES |= {"angstrom": 1e-4, "um": 1.0, "micron": 1.0}
+#: The size of each unit of length and of time, under the name that `unit_name` gives it.
+MICROMETRES = {
+    "pm": 1e-6,
+    "angstrom": 1e-4,
+    "nm": 1e-3,
+    "um": 1.0,
+    "mm": 1e3,
+    "cm": 1e4,
+    "inch": 25400.0,
+    "m": 1e6,
+}
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0}
+_UNIT_WORDS = {"pico": "p", "nano": "n", "micron": "um", "micro": "u", "milli": "m", "centi": "c", "μ": "u"}
+_UNIT_WORDS |= {
+    "meter": "m",
+    "metre": "m",
+    "second": "s",
+    "sec": "s",
+    "minute": "min",
+    "hour": "h",
+    "hr": "h",
+}
+_UNIT_WORDS |= {"ångström": "angstrom", "å": "angstrom", "inche": "inch"}
+#: The floating-point copies of an image that are alive while it is processed.
+_WORKING_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -35,6 +60,8 @@ class Image:
         Tells the images of one file apart.
     spacing, unit
         The distance between samples along the axes X, Y and Z, where the file gives it.
+    time_step
+        The seconds between samples along the axis T, or 0.
     affine
         The 4×4 matrix from indices along X, Y and Z to millimetres right, anterior and superior, for a
         conversion to NIfTI.
@@ -42,14 +69,14 @@ class Image:
         The positions along the axis S that hold opacity.
     scale
         A physical value is ``stored * scale[0] + scale[1]``. Both may be arrays that broadcast.
-    nodata
-        The stored value that marks a missing sample.
+    nodata, nodata_end
+        The stored value that marks a missing sample, and the other end if a range of values does.
     limits
         The range of stored values, where it is narrower than the dtype's.
     copied
         Why this image is not a measurement and is only copied, such as "bilevel".
-    colour
-        The colour model, where it is neither grey nor RGB.
+    foreign
+        What another format would misread, such as "CMYK colours".
     icc, exif
         The colour profile and EXIF block, which say how a photograph is shown in any format.
     sliceable
@@ -64,13 +91,15 @@ class Image:
     name: str = ""
     spacing: dict[str, float] = field(default_factory=dict)
     unit: str = ""
+    time_step: float = 0.0
     affine: NDArray | None = None
     alpha: tuple[int, ...] = ()
     scale: tuple[Any, Any] = (1.0, 0.0)
     nodata: float | None = None
+    nodata_end: int | None = None
     limits: tuple[int, int] | None = None
     copied: str = ""
-    colour: str = ""
+    foreign: str = ""
     icc: bytes | None = None
     exif: bytes | None = None
     sliceable: Callable[[Path], Any] | None = None
@@ -80,6 +109,7 @@ class Image:
         object.__setattr__(self, "dtype", np.dtype(self.dtype).newbyteorder("="))
         known = {axis: abs(float(step)) for axis, step in self.spacing.items() if 0 < abs(step) < math.inf}
         object.__setattr__(self, "spacing", known)
+        object.__setattr__(self, "unit", unit_name(self.unit))
         if self.dtype.kind == "b" and not self.copied:
             object.__setattr__(self, "copied", "bilevel")
 
@@ -98,6 +128,14 @@ class Image:
             return float(np.finfo(self.dtype).min), float(np.finfo(self.dtype).max)
         return self.limits or (np.iinfo(self.dtype).min, np.iinfo(self.dtype).max)
 
+    @property
+    def colour_index(self) -> tuple[Any, ...]:
+        """Selects all but alpha."""
+        if not self.alpha:
+            return (...,)
+        axis = self.axes.index("S")
+        return (*[slice(None)] * axis, [at for at in range(self.shape[axis]) if at not in self.alpha])
+
     def read(self) -> NDArray:
         """The physical values, masked where they are missing."""
         values = stored = np.asarray(self.decode(), self.dtype)
@@ -105,9 +143,26 @@ class Image:
             raise ValueError(f"the header declares shape {self.shape}, but the data has {stored.shape}")
         if self.is_scaled:
             values = (stored * np.float64(self.scale[0]) + self.scale[1]).astype(self._physical_dtype())
-        if self.nodata is not None and (missing := stored == self.nodata).any():
+        if self.nodata is not None and (missing := self._is_marked(stored)).any():
             return np.ma.MaskedArray(values, missing)
         return values
+
+    def _is_marked(self, stored: NDArray) -> NDArray:
+        low, high = self._marks
+        return (stored >= low) & (stored <= high)
+
+    @property
+    def _marks(self) -> list[Any]:
+        """The least and the greatest stored value that means "missing"."""
+        return sorted([self.nodata, self.nodata if self.nodata_end is None else self.nodata_end])
+
+    def spacing_in(self, unit: str) -> dict[str, float]:
+        """The spacing in another unit; empty if its own is not known."""
+        if self.unit not in MICROMETRES:
+            return {}
+        return {
+            axis: step * (MICROMETRES[self.unit] / MICROMETRES[unit]) for axis, step in self.spacing.items()
+        }
 
     def storing(self, stored: Any) -> "Image":
         """This image with other stored values. Unlike one that reads a file, it can be pickled."""
@@ -130,28 +185,29 @@ class Image:
 
     def holding(self, values: NDArray) -> "Image":
         """This image with other physical values, rounded and clipped to what it can store."""
-        numbers = self._unscaled(values)
+        numbers, missing = self.unscaled(values), np.ma.getmask(values)
         if self.dtype.kind in "iu":
             low, high = self.range
             top = float(high) if float(high) <= high else np.nextafter(float(high), 0)
             wide = np.asarray(numbers, np.result_type(numbers, result_dtype(self.dtype)))
             stored = np.clip(np.rint(wide), float(low), top).astype(self.dtype)
-            if self.nodata is not None and low <= self.nodata <= high:
-                # A sample that lands on the mark for "missing" moves one step aside.
-                hit = stored == self.nodata
-                is_up = (self.nodata == low) | ((wide[hit] > self.nodata) & (self.nodata < high))
-                stored[hit] = np.where(is_up, int(self.nodata) + 1, int(self.nodata) - 1)
+            if self.nodata is not None and (hit := self._is_marked(stored) & ~missing).any():
+                # A sample that lands on a mark for "missing" moves just aside.
+                first, last = map(int, self._marks)
+                is_up = (first <= low) | ((wide[hit] > (first + last) / 2) & (last < high))
+                stored[hit] = np.where(is_up, last + 1, first - 1)
         elif self.dtype == np.float16:
             stored = np.where(np.isfinite(numbers), np.clip(numbers, *self.range), numbers).astype(self.dtype)
         else:
-            stored = numbers.astype(self.dtype, copy=np.ma.is_masked(values))
-        if np.ma.is_masked(values):
-            stored[np.ma.getmaskarray(values)] = np.nan if self.nodata is None else self.nodata
+            stored = numbers.astype(self.dtype, copy=bool(missing.any()))
+        if missing.any():
+            is_kept = self.nodata_end is not None and self._is_marked(stored)
+            stored[missing & ~np.asarray(is_kept)] = np.nan if self.nodata is None else self.nodata
         return self.storing(stored)
 
     def check_holds(self, values: NDArray, is_part: bool = False) -> None:
         """Refuse physical values that a change to this image's dtype would ruin. A part may be flat."""
-        numbers, present = self._unscaled(values), ~np.ma.getmaskarray(values)
+        numbers, present = self.unscaled(values), ~np.ma.getmaskarray(values)
         finite = np.isfinite(numbers)
         if self.dtype.kind in "iu" and not (finite.all() and (self.nodata is not None or present.all())):
             raise ValueError(f"{self.dtype} cannot hold its missing values; use --dtype float32")
@@ -165,8 +221,10 @@ class Image:
                 " rescaled; choose another --dtype"
             )
 
-    def _unscaled(self, values: NDArray) -> NDArray:
-        numbers = np.ma.filled(values, 0)
+    def unscaled(self, values: NDArray) -> NDArray:
+        """Physical values in steps of the stored ones, not yet rounded."""
+        # Within a range of marks, each missing sample keeps its own.
+        numbers = np.ma.filled(values, 0) if self.nodata_end is None else np.ma.getdata(values)
         return (numbers - np.float64(self.scale[1])) / self.scale[0] if self.is_scaled else numbers
 
     def arranged(self, order: str) -> Any:
@@ -181,6 +239,23 @@ class Image:
 
 def _same(stored: Any) -> Any:
     return stored
+
+
+def unit_name(text: str) -> str:
+    """The short name of a unit, however it is spelled: "um" for "µm", "microns" or "micrometer"."""
+    name = unicodedata.normalize("NFKC", text.strip()).lower()
+    name = name.removesuffix("s") if len(name) > 3 else name
+    name = re.sub("|".join(_UNIT_WORDS), lambda word: _UNIT_WORDS[word[0]], name)
+    return name if name in MICROMETRES or name in SECONDS else text
+
+
+def check_memory(images: Sequence[Image], limit: int | None = None) -> None:
+    """Refuse images that could not be decoded, processed and written, within `limit` bytes if given."""
+    stored = sum(image.size * image.dtype.itemsize for image in images)
+    largest = max(images, key=lambda image: image.size)
+    working = _WORKING_COPIES * largest.size * result_dtype(largest.dtype).itemsize
+    shape = " × ".join(map(str, largest.shape))
+    require_memory(2 * stored + working, f"its header declares {shape} samples of {largest.dtype}", limit)
 
 
 def guessed_axes(shape: tuple[int, ...]) -> str:

@@ -19,6 +19,8 @@ from .image import Image
 _CODING: dict[str, Any] = {"quality": 97, "subsampling": 0}
 _EXIF = b"Exif\0\0"
 _PRIMARY_PICTURE = 0x030000
+# Each block of 8 × 8 takes at least a bit.
+_MOST_PIXELS_A_BYTE = 512
 
 
 class Jpeg(Document):
@@ -34,6 +36,10 @@ class Jpeg(Document):
             count = getattr(picture, "n_frames", 1)  # Cameras append previews and depth maps.
             for index in range(count):
                 picture.seek(index)
+                if picture.width * picture.height > _MOST_PIXELS_A_BYTE * path.stat().st_size:
+                    raise ValueError(
+                        f"it declares {picture.width} × {picture.height} pixels, but holds too little data"
+                    )
                 samples = len(picture.getbands())
                 image = Image(
                     (picture.height, picture.width, samples)[: 2 + (samples > 1)],
@@ -41,7 +47,7 @@ class Jpeg(Document):
                     "YXS" if samples > 1 else "YX",
                     functools.partial(self._decode, index),
                     name=f"picture {index + 1}" if count > 1 else "",
-                    colour="CMYK" if picture.mode == "CMYK" else "",
+                    foreign="CMYK colours" if picture.mode == "CMYK" else "",
                     icc=picture.info.get("icc_profile"),
                     exif=picture.info.get("exif", b"").removeprefix(_EXIF) or None,
                 )
@@ -53,19 +59,25 @@ class Jpeg(Document):
         with self.path.open("rb") as file:
             picture = jpeg_factory(file)
             picture.seek(index)
-            return np.asarray(picture)
+            start = picture.tile[0][2]
+            pixels = np.asarray(picture)
+            # Where the data ends early, libjpeg paints the rest mid-grey and Pillow says nothing.
+            if np.all(abs(pixels[-1, -1] - 127.5) < 1):
+                file.seek(start)
+                _check_complete(file.read(), picture.mode)
+        return pixels
 
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
         first, *others = (_picture(im.decode(), mode) for im, mode in zip(images, self.modes, strict=True))
         options = {**self.options[0], **_CODING, "comment": note}
         if not others:
-            first.save(path, "JPEG", **options)
+            path.write_bytes(_encoded(first, "JPEG", **options))
             return
         for picture, own in zip(others, self.options[1:], strict=True):
             picture.encoderinfo = {"exif": b"", **own, **_CODING}
         segments = options.pop("extra")
-        first.save(encoded := io.BytesIO(), "MPO", save_all=True, append_images=others, **options)
-        path.write_bytes(_with_segments(encoded.getvalue(), segments, len(options.get("exif", b""))))
+        encoded = _encoded(first, "MPO", save_all=True, append_images=others, **options)
+        path.write_bytes(_with_segments(encoded, segments, len(options.get("exif", b""))))
 
     @classmethod
     def check_foreign(cls, image: Image) -> None:
@@ -77,7 +89,22 @@ class Jpeg(Document):
         (image,) = images
         picture = PIL.Image.fromarray(np.ascontiguousarray(image.arranged("ZTYXCS")))
         exif = _EXIF + image.exif if image.exif else b""
-        picture.save(path, "JPEG", icc_profile=image.icc, exif=exif, comment=note, **_CODING)
+        path.write_bytes(_encoded(picture, "JPEG", icc_profile=image.icc, exif=exif, comment=note, **_CODING))
+
+
+def _check_complete(encoded: bytes, mode: str) -> None:
+    import simplejpeg
+
+    try:
+        simplejpeg.decode_jpeg(encoded, "CMYK" if mode == "CMYK" else "GRAY", strict=True)
+    except ValueError as error:
+        raise ValueError(f"it holds less data than its header declares: {error}") from error
+
+
+def _encoded(picture: PIL.Image.Image, kind: str, **options: Any) -> bytes:
+    """Given a file, Pillow would write to its descriptor and not notice a short write."""
+    picture.save(encoded := io.BytesIO(), kind, **options)
+    return encoded.getvalue()
 
 
 def _picture(pixels: NDArray, mode: str) -> PIL.Image.Image:

@@ -14,7 +14,7 @@ from mrcfile.gzipmrcfile import GzipMrcFile
 from numpy.typing import NDArray
 
 from .document import Document
-from .image import MICROMETRES, Image
+from .image import Image
 from .raw import RawArray, slabs
 
 #: Particles and tilts are separate exposures, whatever the header says.
@@ -39,7 +39,10 @@ class Mrc(Document):
         if min(shape) < 1:
             raise ValueError(f"its header declares the impossible shape {shape}")
         stamp, flags = np.frombuffer(header.tobytes(), header.mode.dtype)[38:40]
-        is_unsigned = self.dtype == np.int8 and stamp == _IMOD_STAMP and not flags & 1
+        # Before the standard of 2014, most programs wrote bytes without a sign.
+        is_unsigned = self.dtype == np.int8 and (
+            not flags & 1 if stamp == _IMOD_STAMP else header.nversion == 0 and header.dmax > 127
+        )
         is_stack = len(shape) == 3 and (header.ispg == 0 or path.suffix.lower() in _STACKS)
         steps = [float(header.cella[axis]) / (int(header[f"m{axis}"]) or 1) for axis in "xyz"]
         order = [int(header[field]) - 1 for field in ("mapc", "mapr", "maps")]
@@ -89,8 +92,7 @@ class Mrc(Document):
             header.nz, header.ny, header.nx = header.mz, header.my, header.mx = (1, *stored.shape)[-3:]
             if set(image.axes) & set("NTC") or path.suffix.lower() in _STACKS:
                 header.ispg, header.mz = 0, 1
-            angstroms = 1e4 * MICROMETRES.get(image.unit, 0)
-            file.voxel_size = tuple(angstroms * image.spacing.get(axis, 0) for axis in "XYZ")
+            file.voxel_size = tuple(image.spacing_in("angstrom").get(axis, 0) for axis in "XYZ")
         _save(path, header.copy(), b"", stored, note)
 
     @classmethod

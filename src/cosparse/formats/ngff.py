@@ -5,17 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .image import MICROMETRES, Image
+from .image import MICROMETRES, SECONDS, Image, unit_name
 
-_UNITS = {
-    "picometer": "pm",
-    "angstrom": "angstrom",
-    "nanometer": "nm",
-    "micrometer": "um",
-    "millimeter": "mm",
-    "centimeter": "cm",
-    "meter": "m",
-}
+_UNITS = ("picometer", "angstrom", "nanometer", "micrometer", "millimeter", "centimeter", "inch", "meter")
 _TYPES = {"t": "time", "c": "channel", "z": "space", "y": "space", "x": "space"}
 
 
@@ -26,9 +18,8 @@ def levels(attributes: dict[str, Any]) -> dict[str, dict[str, Any]]:
     for image in attributes.get("multiscales", []):
         axes = [{"name": axis} if isinstance(axis, str) else axis for axis in image.get("axes", "tczyx")]
         letters = _letters(axes)
-        units = {
-            letter: _UNITS.get(axis.get("unit", ""), "") for letter, axis in zip(letters, axes, strict=True)
-        }
+        stated = {letter: unit_name(axis.get("unit", "")) for letter, axis in zip(letters, axes, strict=True)}
+        units = {letter: name if name in MICROMETRES else "" for letter, name in stated.items()}
         unit = units.get("X", "")
         for dataset in image["datasets"]:
             scales = np.ones(len(axes))
@@ -45,6 +36,8 @@ def levels(attributes: dict[str, Any]) -> dict[str, dict[str, Any]]:
             }
             copied = "a map of labels" if "image-label" in attributes else ""
             found[dataset["path"]] = {"axes": letters, "spacing": spacing, "unit": unit, "copied": copied}
+            if "T" in letters:
+                found[dataset["path"]]["time_step"] = scales[letters.index("T")] * SECONDS.get(stated["T"], 0)
     return found
 
 
@@ -77,14 +70,15 @@ def axis_order(image: Image) -> tuple[int, ...]:
 
 def metadata(image: Image) -> dict[str, Any]:
     """The attribute "ome" of a group whose array "0" is the image."""
-    size = MICROMETRES.get(image.unit)
-    unit = next((name for name, short in _UNITS.items() if MICROMETRES[short] == size), None)
+    unit = next((name for name in _UNITS if unit_name(name) == image.unit), None)
+    steps = {axis.lower(): (step, unit) for axis, step in image.spacing.items()}
+    steps |= {"t": (image.time_step, "second")} if image.time_step and "T" in image.axes else {}
     names = [name for name in _TYPES if name in (axis_names(image) or "")]
+    sizes, units = zip(*(steps.get(name, (1.0, None)) for name in names), strict=True)
     axes = [
-        {"name": name, "type": _TYPES[name]}
-        | ({"unit": unit} if unit and name.upper() in image.spacing else {})
-        for name in names
+        {"name": name, "type": _TYPES[name]} | ({"unit": own} if own else {})
+        for name, own in zip(names, units, strict=True)
     ]
-    scale = {"type": "scale", "scale": [image.spacing.get(name.upper(), 1.0) for name in names]}
+    scale = {"type": "scale", "scale": list(sizes)}
     datasets = [{"path": "0", "coordinateTransformations": [scale]}]
     return {"version": "0.5", "multiscales": [{"axes": axes, "datasets": datasets}]}

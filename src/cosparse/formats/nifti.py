@@ -11,14 +11,14 @@ from numpy.lib import recfunctions
 from numpy.typing import NDArray
 
 from .document import Document
-from .image import Image
+from .image import MICROMETRES, Image
 from .raw import RawArray, slabs
 
 _LABEL_INTENTS = (1002, 1003)
 _UNITS = {1: "m", 2: "mm", 3: "um"}
+_SECONDS = {8: 1.0, 16: 1e-3, 24: 1e-6}
+_ORDER = "XYZNT"
 _INTEGERS = tuple(f"{sign}int{bits}" for sign in ("u", "") for bits in (8, 16, 32, 64))
-
-nibabel.imageglobals.logger.handlers.clear()  # It would print each remark a second time.
 
 
 class Nifti(Document):
@@ -43,6 +43,7 @@ class Nifti(Document):
             self._decode,
             spacing=dict(zip("XYZ", header.get_zooms(), strict=False)),
             unit=_UNITS.get(int(header["xyzt_units"]) % 8, ""),
+            time_step=float(header["pixdim"][4]) * _SECONDS.get(int(header["xyzt_units"]) & 56, 0),
             alpha=(3,) if axes[-1] == "S" and shape[-1] == 4 else (),
             scale=(float(self.volume.dataobj.slope), float(self.volume.dataobj.inter)),
             copied="a map of labels" if header["intent_code"] in _LABEL_INTENTS else "",
@@ -85,21 +86,24 @@ class Nifti(Document):
     @classmethod
     def create(cls, path: Path, images: Sequence[Image], note: str) -> None:
         (image,) = images
-        stored = np.broadcast_to(np.zeros((), image.dtype), image.shape).transpose(image.axis_order("XYZT"))
-        if "T" in image.axes and stored.ndim == 3:
-            stored = stored[:, :, None]
+        stored = np.broadcast_to(np.zeros((), image.dtype), image.shape).transpose(image.axis_order(_ORDER))
+        while "T" in image.axes and stored.ndim < 4:
+            stored = stored[..., None, :]
         kind = nibabel.Nifti1Image if max(stored.shape) < 2**15 else nibabel.Nifti2Image
         volume = kind(stored, None, dtype=stored.dtype)  # The orientation is marked as unknown.
-        volume.header.set_zooms([image.spacing.get(axis, 1.0) for axis in "XYZT"[: stored.ndim]])
-        if image.affine is not None and image.axes == "ZYX":
+        unit = image.unit if image.unit in _UNITS.values() else "um" if image.unit in MICROMETRES else None
+        spacing = (image.spacing_in(unit) if unit else image.spacing) | {"T": image.time_step or 1.0}
+        volume.header.set_zooms([spacing.get(axis, 1.0) for axis in "XYZT"[: stored.ndim]])
+        if image.affine is not None and image.axes.endswith("ZYX"):
             volume.set_qform(image.affine, "scanner")
             volume.set_sform(image.affine, "scanner")
-        volume.header.set_xyzt_units({unit: code for code, unit in _UNITS.items()}.get(image.unit))
+        codes = {name: code for code, name in _UNITS.items()}
+        volume.header.set_xyzt_units(codes.get(unit or ""), "sec" if image.time_step else None)
         _save(volume, image, cls.new_order(image), path, note)
 
     @classmethod
     def new_order(cls, image: Image) -> Sequence[int]:
-        return image.axis_order("XYZT")[::-1]
+        return image.axis_order(_ORDER)[::-1]
 
 
 def _save(volume: Any, image: Image, order: Sequence[int], path: Path, note: str) -> None:

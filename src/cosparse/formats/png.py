@@ -1,6 +1,5 @@
 """PNG. libpng codes the pixels, at 16 bits too; the chunks around them are carried over here."""
 
-import logging
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,9 +20,6 @@ _KNOWN = b"cHRM gAMA iCCP sRGB cICP mDCV cLLI sPLT tIME sCAL pCAL sTER".split()
 _PROFILE_LIMIT = 1 << 26
 
 Chunk = tuple[bytes, bytes]
-
-# libpng says this of every interlaced file, and decodes it correctly.
-logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace handling" not in record.getMessage())
 
 
 class Png(Document):

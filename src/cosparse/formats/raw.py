@@ -16,8 +16,6 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..atomic import atomic_path
-
 #: The most bytes that are mapped, or read as one piece.
 WINDOW = 2**24
 
@@ -66,13 +64,8 @@ class RawArray:
 
     def unpacked(self, path: Path, opener: Callable[..., Any]) -> "RawArray":
         """This array of a compressed file, which `opener` reads, after that is inflated to `path`."""
-        if not path.exists():
-            with (
-                atomic_path(path, overwrite=True) as draft,
-                opener(self.path) as packed,
-                draft.open("wb") as file,
-            ):
-                shutil.copyfileobj(packed, file, WINDOW)
+        with opener(self.path) as packed, path.open("wb") as file:
+            shutil.copyfileobj(packed, file, WINDOW)
         return replace(self, path=path.absolute()).checked()
 
     @property

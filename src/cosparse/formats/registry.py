@@ -5,16 +5,16 @@ import importlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from .document import Document
-from .table import CsvOptions
+from .document import Document, FormatOptions
+from .identity import Stamp
 
 _DICOM = "dicom:Dicom"
 _FORMATS = {
     "png:Png": ".png",
     "jpeg:Jpeg": ".jpg .jpeg",
-    "tiff:Tiff": ".tif .tiff .ome.tif .ome.tiff .btf",
+    "tiff:Tiff": ".tif .tiff .btf",
+    "tiff:OmeTiff": ".ome.tif .ome.tiff",
     "nifti:Nifti": ".nii .nii.gz",
     "mrc:Mrc": ".mrc .mrcs .map .rec .st .ali .mrc.gz .map.gz",
     "fits:Fits": ".fits .fit .fts .fits.gz .fits.fz",
@@ -95,18 +95,25 @@ def group_files(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
     return groups + [(path,) for path in slices]
 
 
-def open_document(paths: Sequence[Path], csv_options: CsvOptions | None = None) -> Document:
+def open_document(paths: Sequence[Path], options: FormatOptions | None = None) -> Document:
     """Read the header of one of the groups that `group_files` returns."""
+    stamp = Stamp.of(paths)
     if len(paths) > 1:
         from .dicom_series import DicomSeries
 
-        return DicomSeries(paths)
-    (path,) = paths
+        document: Document = DicomSeries(paths)
+    else:
+        document = _open_file(paths[0], options or FormatOptions())
+    document.stamp = stamp
+    return document
+
+
+def _open_file(path: Path, options: FormatOptions) -> Document:
     if not path.stat().st_size and not path.is_dir():
         raise ValueError("the file is empty")
-    kind: Any = format_of(path)
+    kind = format_of(path)
     try:
-        return kind(path, csv_options) if kind.__name__ == "Csv" else kind.open(path)
+        return kind.open(path, options)
     except (ValueError, PermissionError, MemoryError):
         raise
     except Exception as error:  # Each library has errors of its own.

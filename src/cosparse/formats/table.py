@@ -6,24 +6,16 @@ Cells keep their exact text, so that everything which is not replaced is written
 import math
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .document import FormatOptions
 
 _MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "--", "–", "—", "?", ".", "#n/a", "inf", "-inf"}
 _TOTALS = re.compile(r"(grand |sub)?(totals?|sum|mean|average):?", re.IGNORECASE)
 #: The rows from which the layout is judged.
 _SAMPLE = 2000
-
-
-@dataclass(frozen=True)
-class CsvOptions:
-    """What the user says of a table, where it cannot be told or is told wrongly."""
-
-    columns: tuple[str, ...] = ()
-    delimiter: str | None = None
-    decimal: str | None = None
 
 
 class Table:
@@ -41,7 +33,7 @@ class Table:
         The numbers, with NaN where one is missing.
     """
 
-    def __init__(self, text: str, options: CsvOptions) -> None:
+    def __init__(self, text: str, options: FormatOptions) -> None:
         self.prefix = "\ufeff" if text.startswith("\ufeff") else ""
         text = text.removeprefix(self.prefix)
         self.delimiter = options.delimiter or _delimiter(text)
@@ -123,9 +115,15 @@ class Table:
 
     def has_fractions(self, column: int) -> bool:
         """Whether any cell of the column is written with a decimal mark or an exponent."""
+        return self._has(column, rf"\d[eE]|[{self.decimal}]\d|\d[{self.decimal}]")
+
+    def has_serials(self, column: int) -> bool:
+        """Whether any cell has digits that a number would lose: leading zeros, or more than 15."""
+        return self._has(column, r"^(0\d+|\d{16,})$")
+
+    def _has(self, column: int, pattern: str) -> bool:
         cells = (_plain(self.rows[at][column]) for at in self.data_rows if column < len(self.rows[at]))
-        marks = re.compile(rf"\d[eE]|[{self.decimal}]\d|\d[{self.decimal}]")
-        return any(map(marks.search, cells))
+        return any(map(re.compile(pattern).search, cells))
 
     def text(self, numbers: dict[int, list[str | None]]) -> str:
         """The table with new numbers, written with a point, in the given columns. None keeps a cell."""

@@ -2,9 +2,8 @@
 
 import contextlib
 import functools
-import logging
+import math
 import re
-import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -15,13 +14,14 @@ import tifffile
 from numpy.typing import NDArray
 from tifffile import PHOTOMETRIC
 
-from . import tiff_copy
-from .document import Document
-from .image import AXES, MICROMETRES, Image
+from . import tiff_copy, tiff_makers
+from .document import Document, FormatOptions
+from .image import AXES, Image
 from .raw import RawArray
-from .tiff_parts import level_array, write_pixels
+from .tiff_calibration import calibration
+from .tiff_parts import level_array, tiff_writer, write_pixels
 
-_ORIENTATION, _GDAL_NODATA = 274, 42113
+_ORIENTATION = 274
 _IMAGEJ_DTYPES = ("uint8", "uint16", "float32")
 
 
@@ -29,24 +29,31 @@ class Tiff(Document):
     title = "TIFF"
     holds_many = streams = True
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path)
-        with _strict(), tifffile.TiffFile(path) as tif:
+    @classmethod
+    def open(cls, path: Path, options: FormatOptions) -> "Tiff":
+        with _opened(path) as tif:
             xml = tif.ome_metadata or ""
             if tif.is_lsm or tif.is_stk or tif.is_ndpi:
                 raise ValueError("its maker's private structure cannot be rewritten; export it as OME-TIFF")
+        is_part = "BinaryOnly" in xml or len(set(re.findall(r'<[\w:]*UUID FileName="([^"]*)', xml))) > 1
+        return (OmeTiff if xml else Tiff)(path, is_part, tif.is_bigtiff)
+
+    def __init__(self, path: Path, is_part: bool, is_big: bool) -> None:
+        super().__init__(path)
         # One file of a set is taken alone, as a run of planes, so that each output has one input.
-        self.is_part = "BinaryOnly" in xml or len(set(re.findall(r'<[\w:]*UUID FileName="([^"]*)', xml))) > 1
+        self.is_part = is_part
+        self.flags = {"is_ome": False, "is_imagej": False} if is_part else {}
+        if not is_big:  # tifffile would guess where an old ScanImage file's pages are, and miss the last.
+            self.flags["is_scanimage"] = False
         with self._open() as tif:
-            self.is_imagej = tif.is_imagej
+            _check_pages(tif)
+            self.is_imagej, self.maker = tif.is_imagej, tiff_makers.maker(tif)
+            self.keeps_scale = not tif.is_imagej
             levels = _levels(tif)
             self.images = [self._image(tif, levels, index) for index in range(len(levels))]
 
-    @contextlib.contextmanager
-    def _open(self) -> Iterator[tifffile.TiffFile]:
-        flags: dict[str, Any] = {"is_ome": False, "is_imagej": False} if self.is_part else {}
-        with _strict(), tifffile.TiffFile(self.path, is_mmstack=False, **flags) as tif:
-            yield tif
+    def _open(self) -> contextlib.AbstractContextManager[tifffile.TiffFile]:
+        return _opened(self.path, **self.flags)
 
     def _image(self, tif: Any, levels: list[Any], index: int) -> Image:
         level = levels[index]
@@ -58,6 +65,8 @@ class Tiff(Document):
             raise ValueError("it is a camera's raw colour mosaic; develop it first")
         if page.dtype is None:
             raise ValueError(f"its {page.bitspersample}-bit sample format is not supported")
+        if len(page.dataoffsets) < math.prod(page.chunked):
+            raise ValueError(f"it holds too few strips or tiles for the shape {page.shape} that it declares")
         limits = None
         if tiff_copy.is_indexed(tif, page):
             shape, dtype, axes = (*shape, 3), np.dtype(np.uint8), axes + "S"
@@ -65,7 +74,6 @@ class Tiff(Document):
             limits = (0, 2**page.bitspersample - 1)
         is_recoded = tiff_copy.is_indexed(tif, page) or page.photometric == PHOTOMETRIC.CIELAB
         first_extra = page.samplesperpixel - len(page.extrasamples)
-        spacing, unit = _spacing(tif, level)
         exif = PIL.Image.Exif()
         exif[_ORIENTATION] = int(page.tags.valueof(_ORIENTATION, 1))
         return Image(
@@ -74,16 +82,13 @@ class Tiff(Document):
             axes,
             functools.partial(self._decode, index),
             name=f"image {index + 1}" if len(levels) > 1 else "",
-            spacing=spacing,
-            unit=unit,
             alpha=tuple(first_extra + at for at, kind in enumerate(page.extrasamples) if kind),
-            nodata=_nodata(tif, dtype),
             limits=limits,
             copied="a mask" if page.is_mask else "",
-            colour=_colour(page),
             icc=page.iccprofile,
             exif=exif.tobytes()[6:] if exif[_ORIENTATION] != 1 else None,
             sliceable=None if is_recoded else functools.partial(self._sliceable, index),
+            **calibration(tif, level, dtype),
         )
 
     def _decode(self, index: int) -> NDArray:
@@ -98,16 +103,28 @@ class Tiff(Document):
     def adapt(self, image: Image) -> Image:
         if self.is_imagej and image.dtype.name not in _IMAGEJ_DTYPES:
             raise ValueError(f"an ImageJ TIFF cannot hold {image.dtype}, only {', '.join(_IMAGEJ_DTYPES)}")
-        if image.colour == "CIELAB":
-            raise ValueError(f"as {image.dtype}, its CIELAB colours would be misread")
+        if image.foreign.startswith(("CIELAB", "calibration")):
+            raise ValueError(f"as {image.dtype}, its {image.foreign} would be misread")
+        if self.maker and not isinstance(self, OmeTiff):
+            raise tiff_makers.refusal(self.maker, f"pixels of {image.dtype}")
         return image
 
     def rewrite(self, path: Path, images: Sequence[Image], note: str) -> None:
         if self.is_part and path.name != self.path.name:
             raise ValueError("it is one file of an OME-TIFF set, so its output must have the same name")
         with self._open() as tif:
-            pixels = [image.decode() for image in images]
-            tiff_copy.copy(tif, list(zip(_levels(tif), pixels, strict=True)), path, note)
+            levels = [(level, image.decode()) for level, image in zip(_levels(tif), images, strict=True)]
+            # Readers of old ScanImage files work out where pages lie from their spacing.
+            if (self.maker or tif.pages[0].aspage().is_scanimage) and tiff_makers.can_patch(tif, levels):
+                tiff_makers.patch(tif, levels, path, note)
+                return
+            if self.maker and not isinstance(self, OmeTiff):
+                raise tiff_makers.refusal(self.maker, "compressed pixels")
+            if self.maker:
+                self.notes.append(
+                    f"leaving out the {self.maker} blocks, which describe the old pixels; the OME-XML is kept"
+                )
+            tiff_copy.copy(tif, levels, path, note)
 
     @classmethod
     def check_foreign(cls, image: Image) -> None:
@@ -122,12 +139,10 @@ class Tiff(Document):
         is_imagej &= bool(re.fullmatch("T?Z?C?YX", orders[0])) and (
             len(first.shape) > 2 or bool(first.spacing)
         )
-        is_ome = ".ome." in path.name.lower()
+        is_ome = cls is OmeTiff
         is_imagej &= not is_ome
         is_big = sum(image.size * image.dtype.itemsize for image in images) > tiff_copy.CLASSIC_LIMIT
-        with tifffile.TiffWriter(
-            path, imagej=is_imagej, ome=is_ome, bigtiff=is_big and not is_imagej
-        ) as writer:
+        with tiff_writer(path, imagej=is_imagej, ome=is_ome, bigtiff=is_big and not is_imagej) as writer:
             for image, axes in zip(images, orders, strict=True):
                 pixels = image.arranged("TZCYXS")
                 page_axes = "YXS" if "S" in axes else "YX"
@@ -138,8 +153,14 @@ class Tiff(Document):
         return image.axis_order("TZCYXS")
 
 
+class OmeTiff(Tiff):
+    title = "OME-TIFF"
+
+
 def _tiff_axes(image: Image) -> str:
     axes = "".join(sorted(re.sub("[NQ]", "Z", image.axes), key="TZCYXS".index))
+    # Of two axes that would both be Z, as repeats and slices, the first can take the place of time.
+    axes = axes if "T" in axes else axes.replace("ZZ", "TZ", 1)
     return axes if len(set(axes)) == len(axes) else axes.replace("Z", "Q")
 
 
@@ -151,14 +172,17 @@ def _new_tags(image: Image, axes: str, is_ome: bool) -> dict[str, Any]:
         "planarconfig": "contig" if samples > 1 else None,
         "extrasamples": [2 * (at in image.alpha) for at in range(colours, samples)] or None,
         "iccprofile": image.icc,
-        "metadata": {"axes": axes} | ({"unit": image.unit} if image.unit and image.unit.isascii() else {}),
+        "metadata": {"axes": axes},
     }
     if "X" in image.spacing and "Y" in image.spacing:
         tags |= {"resolution": (1 / image.spacing["X"], 1 / image.spacing["Y"]), "resolutionunit": "none"}
-    if "Z" in image.spacing:
-        tags["metadata"]["spacing"] = image.spacing["Z"]
-    if is_ome and (factor := MICROMETRES.get(image.unit)):
-        tags["metadata"] |= {f"PhysicalSize{axis}": step * factor for axis, step in image.spacing.items()}
+    if is_ome:
+        facts = {f"PhysicalSize{axis}": step for axis, step in image.spacing_in("um").items()}
+        facts["TimeIncrement"] = image.time_step
+    else:
+        unit = image.unit.encode("unicode_escape").decode()
+        facts = {"unit": unit, "spacing": image.spacing.get("Z"), "finterval": image.time_step}  # type: ignore[dict-item]
+    tags["metadata"] |= {name: value for name, value in facts.items() if value}
     if image.exif:
         exif = PIL.Image.Exif()
         exif.load(image.exif)
@@ -167,32 +191,21 @@ def _new_tags(image: Image, axes: str, is_ome: bool) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def _strict() -> Iterator[None]:
-    """tifffile logs a broken chain of pages and goes on with those it has, which would drop data."""
-    faults: list[str] = []
-    reader = threading.get_ident()
-
-    def collect(record: logging.LogRecord) -> bool:
-        if record.thread != reader:
-            return True
-        message = re.sub(r"^<[^>]*> ", "", record.getMessage())
-        if re.search(
-            r"invalid page offset|corrupted (file|tag list)|invalid circular|failed to resh", message
-        ):
-            faults.append(message)
-        # The other two are understood here.
-        return not (faults or "GDAL_NODATA" in message or "EXTRASAMPLE" in message)
-
-    tifffile.logger().addFilter(collect)
+def _opened(path: Path, **flags: Any) -> Iterator[tifffile.TiffFile]:
     try:
-        yield
+        with tifffile.TiffFile(path, is_mmstack=False, **flags) as tif:
+            yield tif
     except tifffile.TiffFileError as error:
         raise ValueError(f"it is not a TIFF file, or is damaged or cut short: {error}") from error
-    finally:
-        # A new list, since other threads may be going through the old one.
-        tifffile.logger().filters = [other for other in tifffile.logger().filters if other is not collect]
-    if faults:
-        raise ValueError(f"the file is damaged or cut short: {faults[0]}")
+
+
+def _check_pages(tif: Any) -> None:
+    """tifffile goes on with the pages that it can reach, which would drop the others."""
+    tif.filehandle.seek(tif.pages.next_page_offset or 0)
+    if tif.filehandle.read(tif.tiff.offsetsize) != bytes(tif.tiff.offsetsize):
+        raise ValueError("the file is damaged or cut short: its chain of pages is broken")
+    if tif.is_imagej and tif.series[0].kind not in ("imagej", "ome"):
+        raise ValueError("the file is damaged or cut short: it holds fewer pixels than ImageJ wrote")
 
 
 def _levels(tif: tifffile.TiffFile) -> list[Any]:
@@ -203,44 +216,14 @@ def _levels(tif: tifffile.TiffFile) -> list[Any]:
 def _whole_level(tif: tifffile.TiffFile, index: int) -> Any:
     """tifffile fills strips and tiles that lie past the end of the file with zeros."""
     level = _levels(tif)[index]
-    for page in () if level.dataoffset else level:  # One run of bytes is checked as it is read.
+    if level.dataoffset:  # One run of bytes is checked as it is read.
+        return level
+    if len(level.pages) * level.keyframe.size != level.size:
+        raise ValueError(f"the file is damaged or cut short: its pages do not fill the shape {level.shape}")
+    for page in filter(None, level):
         if (
-            page is not None
-            and max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
+            max(map(sum, zip(page.dataoffsets, page.databytecounts, strict=False)), default=0)
             > tif.filehandle.size
         ):
             raise ValueError("the file is cut short: its pixels run past its end")
     return level
-
-
-def _colour(page: Any) -> str:
-    if page.photometric == PHOTOMETRIC.YCBCR and not tiff_copy.is_jpeg(page):
-        return "YCbCr"
-    if page.photometric == PHOTOMETRIC.MINISWHITE and page.dtype.kind == "u":
-        return "inverted"
-    return {5: "CMYK", 8: "CIELAB", 9: "ICCLAB", 10: "ITULAB"}.get(page.photometric, "")
-
-
-def _nodata(tif: Any, dtype: np.dtype) -> float | None:
-    text = tif.pages.first.tags.valueof(_GDAL_NODATA)
-    if not text or not np.isfinite(value := float(text.replace(",", "."))):
-        return None
-    if dtype.kind == "f":  # Writers round the extremes of float32 outwards.
-        return float(dtype.type(np.clip(value, float(np.finfo(dtype).min), float(np.finfo(dtype).max))))
-    return value if dtype.kind in "iu" and value.is_integer() else None
-
-
-def _spacing(tif: Any, level: Any) -> tuple[dict[str, float], str]:
-    if level.kind == "ome":
-        from xml.etree import ElementTree
-
-        for pixels in ElementTree.fromstring(tif.ome_metadata).iterfind(".//{*}Pixels"):
-            if int(pixels.get("SizeX", 0)) == level.keyframe.imagewidth:
-                sizes = {axis: float(pixels.get(f"PhysicalSize{axis}", 0)) for axis in "XYZ"}
-                units = {axis: pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "XYZ"}
-                return {axis: sizes[axis] * MICROMETRES.get(units[axis], 0) for axis in "XYZ"}, "um"
-    metadata = tif.imagej_metadata or {}
-    if "unit" in metadata or "spacing" in metadata:
-        x, y = (1 / density if density else 0 for density in level.keyframe.resolution)
-        return {"X": x, "Y": y, "Z": float(metadata.get("spacing", 0))}, str(metadata.get("unit", ""))
-    return {}, ""

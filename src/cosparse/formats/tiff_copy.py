@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL.TiffImagePlugin import ImageFileDirectory_v2
 from tifffile import COMPRESSION, PHOTOMETRIC
 
-from .tiff_parts import write_pixels
+from .tiff_parts import tiff_writer, write_pixels
 
 #: More bytes of pixels than this need BigTIFF.
 CLASSIC_LIMIT = 2**32 - 2**27
@@ -65,7 +65,7 @@ def _flip_lab(page: Any, pixels: NDArray) -> NDArray:
 
 def copy(tif: Any, levels: Sequence[tuple[Any, NDArray]], path: Path, note: str) -> None:
     """Write the file `tif` to `path`, with the given pixels for each of its series and levels."""
-    first_level, first_pixels = levels[0]
+    first_level = levels[0][0]
     # ImageJ reads a stack as one block after the first page, so that is written in one piece.
     is_alone = len(levels) == 1 and len(tif.pages) in (1, first_level.size // first_level.keyframe.size)
     is_block = is_alone and (first_level.kind == "imagej" or first_level.is_truncated)
@@ -80,12 +80,16 @@ def copy(tif: Any, levels: Sequence[tuple[Any, NDArray]], path: Path, note: str)
     is_big = sum(pixels.nbytes for _, pixels in levels) > CLASSIC_LIMIT
     is_truncated = is_block and (is_big or len(tif.pages) == 1) and tif.pages.first.compression == 1
     is_big = tif.is_bigtiff or (is_big and not is_truncated)
-    with tifffile.TiffWriter(path, byteorder=tif.byteorder, bigtiff=is_big, ome=False) as writer:
+    with tiff_writer(path, byteorder=tif.byteorder, bigtiff=is_big, ome=False) as writer:
         for page in pages:
             pixels = new[page.offset] if page.offset in new else decoded(tif, page, page.asarray())
             options = _coding(tif, page, pixels) | _tags(tif, page, pixels, note if page is pages[0] else "")
             if tif.is_ome and page is pages[0]:
-                options["description"] = _ome_xml(options["description"], page.dtype, first_pixels.dtype)
+                dtypes = {level.dtype: new.dtype for level, new in levels if new.dtype != level.dtype}
+                options["description"] = ome_xml(options["description"], dtypes)
+            elif tif.is_imagej and page is pages[0] and page.dtype.kind != pixels.dtype.kind == "f":
+                # They are physical values now, which ImageJ's calibration must not be applied to again.
+                options["description"] = re.sub(rb"(?m)^(cf|c\d|min|max)=.*\n", b"", options["description"])
             options |= {"metadata": None, "truncate": is_truncated}
             write_pixels(writer, _flip_lab(page, pixels), page.axes, **options)
     if any(code in page.tags for page in pages for code in _DIRECTORIES):
@@ -163,20 +167,25 @@ def _raw(tif: Any, tag: Any) -> tuple[int, int, int, Any, bool]:
     return tag.code, int(tag.dtype), tag.count, value, True
 
 
-def _ome_xml(xml: bytes, old: np.dtype, new: np.dtype) -> bytes:
+def ome_xml(xml: bytes, dtypes: dict[np.dtype, np.dtype]) -> bytes:
+    """The description of a copy, in which pixels have gone from each key of `dtypes` to its value."""
     if len(set(re.findall(rb'<[\w:]*UUID FileName="([^"]*)', xml))) == 1:
         # Planes that name their file would lead a reader back to the input.
         xml = re.sub(rb"<((?:\w+:)?UUID)\b[^>]*?(?:/>|>[^<]*</\1>)", b"", xml)
-    if new == old:
-        return xml
-    if new == np.float16 or (new.kind in "iu" and new.itemsize > 4):
-        raise ValueError(f"an OME-TIFF cannot hold {new}")
+    for new in dtypes.values():
+        if new == np.float16 or (new.kind in "iu" and new.itemsize > 4):
+            raise ValueError(f"an OME-TIFF cannot hold {new}")
+    names = {_ome_type(old): _ome_type(new) for old, new in dtypes.items()}
 
     def retype(element: re.Match[bytes]) -> bytes:
-        name = _OME_TYPES.get(new.name, new.name).encode()
-        return re.sub(rb' SignificantBits="\d+"', b"", re.sub(rb'(?<=Type=")[^"]*', name, element[0]))
+        text = re.sub(rb'(?<=Type=")[^"]*', lambda name: names.get(name[0].lower(), name[0]), element[0])
+        return text if text == element[0] else re.sub(rb' SignificantBits="\d+"', b"", text)
 
     return re.sub(rb"<(?:\w+:)?Pixels\b[^>]*>", retype, xml)
+
+
+def _ome_type(dtype: np.dtype) -> bytes:
+    return _OME_TYPES.get(dtype.name, dtype.name).encode()
 
 
 def _copy_directories(tif: Any, pages: Sequence[Any], path: Path) -> None:

@@ -1,5 +1,7 @@
 """Reading and writing TIFF pixels that are too many to hold."""
 
+import contextlib
+import io
 import itertools
 import math
 from collections.abc import Iterator
@@ -7,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import tifffile
 from numpy.typing import NDArray
 
-from ..atomic import atomic_path
 from .raw import WINDOW, RawArray, slabs
 
 _TILE = (512, 512)
@@ -20,14 +22,15 @@ def level_array(tif: Any, level: Any, scratch: Path) -> RawArray:
     if level.dataoffset is not None:
         dtype = level.dtype.newbyteorder(tif.byteorder)
         return RawArray.at(Path(tif.filehandle.path), level.dataoffset, level.shape, dtype).checked()
-    if not scratch.exists():
-        with atomic_path(scratch, overwrite=True) as draft:
-            pages = RawArray.at(draft, 0, level.shape, level.dtype).reshape(-1, *level.keyframe.shaped)
-            pages.allocate()
-            for page, out in zip(level.pages, pages, strict=True):
-                if page is not None:
-                    _unpack(page, out)
-    return RawArray.at(scratch, 0, level.shape, level.dtype)
+    # A header that claims more than the file holds fails here, before any room is taken for it.
+    if not level.keyframe.is_final:
+        next(level.keyframe.segments(maxworkers=1, buffersize=1))
+    pages = RawArray.at(scratch, 0, level.shape, level.dtype).reshape(-1, *level.keyframe.shaped)
+    pages.allocate()
+    for page, out in zip(level.pages, pages, strict=True):
+        if page is not None:
+            _unpack(page, out)
+    return pages.reshape(*level.shape)
 
 
 def _unpack(page: Any, out: RawArray) -> None:
@@ -50,6 +53,20 @@ def _unpack(page: Any, out: RawArray) -> None:
             else segment.astype(out.dtype, copy=False)
         )
         place[()] = values[*map(slice, place.shape)]
+
+
+class _FileWithoutDescriptor(io.BufferedWriter):
+    """Given a descriptor, tifffile writes with NumPy's `tofile`, which loses its last bytes in silence."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation
+
+
+@contextlib.contextmanager
+def tiff_writer(path: Path, **options: Any) -> Iterator[tifffile.TiffWriter]:
+    """A `TiffWriter` that notices every short write."""
+    with _FileWithoutDescriptor(io.FileIO(path, "w")) as file, tifffile.TiffWriter(file, **options) as writer:
+        yield writer
 
 
 def write_pixels(writer: Any, pixels: Any, page_axes: str, **options: Any) -> None:

@@ -1,10 +1,10 @@
 """The folder in which a result is built block by block, and from which an interrupted job resumes."""
 
 import contextlib
-import hashlib
+import errno
 import json
-import os
 import shutil
+import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 
 from ..atomic import atomic_path, publish
 from .document import Document
+from .identity import content_digest
 from .image import Image
 from .raw import RawArray
 from .registry import UNFINISHED
-from .writing import keep_private, target_format, write
+from .writing import check_replaceable, keep_private, target_format, write
 
 
 @dataclass(frozen=True)
@@ -34,24 +35,24 @@ class Output:
     array: Any
     marks: Path
 
-    def has(self, region: tuple[slice, ...]) -> bool:
-        """Whether the region is finished."""
+    def has(self, region: tuple[slice, ...], source: NDArray) -> bool:
+        """Whether the region is finished, and was made from these values."""
         try:
-            return self._mark(region).read_text() == _checksum(self.array[region])
+            return self._mark(region).read_text() == _checksums(source, self.array[region])
         except Exception:  # There is no mark, or a chunk is so damaged that its codec fails.
             return False
 
-    def put(self, region: tuple[slice, ...], values: NDArray) -> None:
-        """Write a region. Doing so twice, even at once, is harmless."""
+    def put(self, region: tuple[slice, ...], source: NDArray, values: NDArray) -> None:
+        """Write a region that was made from `source`. Doing so twice, even at once, is harmless."""
         self.array[region] = values
-        self._mark(region).write_text(_checksum(values))
+        self._mark(region).write_text(_checksums(source, values))
 
     def _mark(self, region: tuple[slice, ...]) -> Path:
         return self.marks / "-".join(str(part.start) for part in region)
 
 
-def _checksum(values: Any) -> str:
-    return str(zlib.crc32(np.ascontiguousarray(values).view(np.uint8).data))
+def _checksums(*arrays: Any) -> str:
+    return " ".join(str(zlib.crc32(np.ascontiguousarray(each).view(np.uint8).data)) for each in arrays)
 
 
 def folder_for(target: Path) -> Path:
@@ -66,33 +67,61 @@ class Unfinished:
         self.document, self.images, self.target, self.note = document, images, target, note
         self.kind: Any = target_format(document, target)
         self.is_converted = self.kind is not type(document)
-        self.root = folder_for(target)
-        self.folder = self.root / _fingerprint(
-            [part.path for part, _ in document.parts(document.images)], note
-        )
-        self.store = self.folder / "store" / target.name
+        # Names in it are short, since Windows allows a path 260 characters.
+        self.folder = folder_for(target)
+        self.store = self.folder / "out" / "new"
 
     @contextlib.contextmanager
-    def claimed(self, discard_other: bool) -> Iterator[None]:
+    def claimed(self, discard_other: bool, n_jobs: int | None) -> Iterator[None]:
         """Hold the folder against other processes. It is kept after a failure if it has finished blocks."""
-        self.root.mkdir(exist_ok=True)
-        keep_private(self.root, self.document.path)
-        with _locked(self.root / "lock"):
-            for other in set(self.root.glob("job-*")) - {self.folder}:
-                if not discard_other:
-                    raise ValueError(
-                        f"{self.root} holds work on another input or with other options; repeat that command"
-                        " to resume it, or give --overwrite to discard it"
-                    )
-                shutil.rmtree(other)
-            self.folder.mkdir(exist_ok=True)
+        sources = [part.path for part, _ in self.document.parts(self.document.images)]
+        job = f"{content_digest(sources, n_jobs)} {self.note!a}"
+        self.folder.mkdir(exist_ok=True)
+        keep_private(self.folder, self.document.path)
+        is_spent = False
+        try:
+            with self._locked():
+                self._clear(job, discard_other)
+                try:
+                    if not (self.folder / "job").exists():
+                        (self.folder / "job").write_text(job)
+                    yield
+                    is_spent = True
+                except Exception:
+                    is_spent = not any(self.folder.glob("done-*/*"))
+                    raise
+        finally:
+            if is_spent:  # Only now, since Windows and NFS delete no folder in which a file is open.
+                shutil.rmtree(self.folder, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
             try:
-                yield
-            except Exception:
-                if not any(self.folder.glob("done-*/*")):
-                    shutil.rmtree(self.root, ignore_errors=True)
-                raise
-        shutil.rmtree(self.root, ignore_errors=True)
+                stack.enter_context(locket.lock_file(self.folder / "lock", timeout=1))
+            except locket.LockError:
+                raise ValueError(f"another process is working in {self.folder}") from None
+            except OSError as error:
+                if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP):
+                    raise
+                warnings.warn(
+                    f"{self.folder.parent} has no locks; run only one job on this output", stacklevel=1
+                )
+            yield
+
+    def _clear(self, job: str, discard_other: bool) -> None:
+        """Make sure that the folder holds no work but that of `job`."""
+        label = self.folder / "job"
+        if label.exists() and label.read_text() == job:
+            return
+        others = [path for path in self.folder.iterdir() if path.name != "lock"]
+        if others and not discard_other:
+            raise ValueError(
+                f"{self.folder} holds work on another input or with other options; repeat that command"
+                " to resume it, or give --overwrite to discard it"
+            )
+        for path in others:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def scratch(self, index: int) -> Path:
         """Where an input image may be unpacked."""
@@ -137,32 +166,11 @@ class Unfinished:
         if self.kind.is_folder:
             for stray in list(self.store.rglob("*.partial")):  # Chunks that a killed process was writing.
                 stray.unlink(missing_ok=True)
+            self.document.check_unchanged()
+            check_replaceable(self.document, self.target)
             keep_private(self.store, self.document.path)
             publish(self.store, self.target, overwrite=overwrite)
         else:
             pairs = zip(self.images, self.outputs, strict=True)
             images = [image.storing(output.array) for image, output in pairs]
             write(self.document, images, [self.target], self.note, overwrite=overwrite)
-
-
-def _fingerprint(sources: Sequence[Path], note: str) -> str:
-    """Changes with the options, and with the size or date of any file of the input."""
-    digest = hashlib.sha256(note.encode(errors="backslashreplace"))
-    for source in sources:
-        for path in [source] if source.is_file() else sorted(filter(Path.is_file, source.rglob("*"))):
-            name, status = os.fsencode(path.relative_to(source.parent)), path.stat()
-            digest.update(b"%s %d %d" % (name, status.st_size, status.st_mtime_ns))
-    return f"job-{digest.hexdigest()[:16]}"
-
-
-@contextlib.contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    lock = locket.lock_file(path, timeout=1)
-    try:
-        lock.acquire()
-    except locket.LockError:
-        raise ValueError(f"another process is working in {path.parent}") from None
-    try:
-        yield
-    finally:
-        lock.release()

@@ -65,9 +65,10 @@ class Wav(Document):
             warnings.warn("the file ends before its header says; the samples it has are kept", stacklevel=1)
         for name, start, body in list(_chunks(encoded, order)):
             layout = next((text for other, _, text in old if other == name == b"fmt "), b"")
-            if len(body) == len(layout) == 40:  # The places of the loudspeakers.
+            if len(body) == len(layout) == 40:
+                # The places of the loudspeakers, and the GUID after its coding, which can mean ambisonics.
                 encoded.seek(start + 20)
-                encoded.write(layout[20:24])
+                encoded.write(layout[20:24] + body[24:28] + layout[28:])
         kept = [(name, body) for name, _, body in old if name not in _CODING_CHUNKS]
         encoded.seek(0, 2)
         encoded.write(bytes(encoded.tell() % 2))

@@ -1,6 +1,8 @@
 """From a document and new values to files on disk."""
 
 import contextlib
+import json
+import os
 import stat
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,27 +12,30 @@ import numpy as np
 
 from ..atomic import atomic_path
 from ..layout import result_dtype
-from .document import Document
+from .document import Document, listed
 from .image import Image
 from .registry import format_of, suffix_of
 
 
 def target_format(document: Document, path: Path) -> type[Document]:
     """The format to convert to, or the document's own class."""
-    kind = format_of(path) if suffix_of(path) else type(document)
+    kind = format_of(path) if suffix_of(path) not in ("", suffix_of(document.path)) else type(document)
     return type(document) if isinstance(document, kind) else kind
 
 
-def prepare(document: Document, path: Path, dtype: str | None = None) -> list[Image]:
-    """The document's images as the file `path` will store them. Refuses what it cannot hold."""
+def prepare(document: Document, path: Path, dtypes: Sequence[str | None] | None = None) -> list[Image]:
+    """The document's images as the file `path` will store them. Refuses what it cannot hold.
+
+    `dtypes` has a new dtype, or None, for each image.
+    """
     kind = target_format(document, path)
     is_converted = kind is not type(document)
     if is_converted and len(document.images) > 1 and not kind.holds_many:
         advice = "keep its format" + ", or name one of its arrays" * document.is_folder
         raise ValueError(f"it has {len(document.images)} images, and {kind.title} holds one; {advice}")
     images = []
-    for source in document.images:
-        image = _retyped(source, None if source.copied else dtype, is_converted)
+    for source, dtype in zip(document.images, dtypes or [None] * len(document.images), strict=True):
+        image = _retyped(source, None if source.copied else dtype, is_converted, document.keeps_scale)
         if is_converted or image.dtype != source.dtype:
             if kind.dtypes is not None and image.dtype.name not in kind.dtypes:
                 raise ValueError(
@@ -39,28 +44,53 @@ def prepare(document: Document, path: Path, dtype: str | None = None) -> list[Im
                 )
             if not is_converted:
                 image = document.adapt(image)
-            elif image.colour:
-                raise ValueError(f"its {image.colour} colours would be misread as {kind.title}")
+            elif image.foreign:
+                raise ValueError(f"its {image.foreign} would be misread as {kind.title}")
             else:
                 kind.check_foreign(image)
         images.append(image)
     return images
 
 
-def _retyped(image: Image, dtype: str | None, is_converted: bool) -> Image:
+def _retyped(image: Image, dtype: str | None, is_converted: bool, keeps_scale: bool) -> Image:
     # Another format would not know the scale or the mark for "missing": it gets physical values and NaN.
     is_coded = image.is_scaled or image.nodata is not None
     new = np.dtype(dtype or (result_dtype(image.dtype) if is_converted and is_coded else image.dtype))
     if (new.kind == "c") != (image.dtype.kind == "c"):
         raise ValueError(f"{new} cannot take the place of {image.dtype}: only one of them is complex")
-    if is_converted or (new != image.dtype and new.kind in "fc" and image.is_scaled):
-        return replace(image, dtype=new, scale=(1.0, 0.0), nodata=None, limits=None)
+    if is_converted or (new != image.dtype and new.kind in "fc" and image.is_scaled and not keeps_scale):
+        return replace(image, dtype=new, scale=(1.0, 0.0), nodata=None, nodata_end=None, limits=None)
     if new == image.dtype:
         return image
     image = replace(image, dtype=new, limits=None)
     if image.nodata is not None and not image.range[0] <= image.nodata <= image.range[1]:
         raise ValueError(f"{new} cannot hold {image.nodata:g}, its mark for missing values")
     return image
+
+
+def check_replaceable(document: Document, path: Path) -> None:
+    """Refuse to replace a Zarr group that holds anything which the result will not."""
+    kind = target_format(document, path)
+    made = _members(document.path) if kind is type(document) else set(kind.members)
+    if lost := sorted(_members(path) - made - {"."}):
+        raise ValueError(
+            f"{path} is a Zarr group, and replacing it would delete {listed(lost, 5)}; name a new output,"
+            " or delete the group yourself"
+        )
+
+
+def _members(store: Path) -> set[str]:
+    """The arrays and other files in a Zarr group."""
+    found = set()
+    for root, folders, files in os.walk(store):
+        place = Path(root).relative_to(store)
+        manifest = json.loads(Path(root, "zarr.json").read_bytes()) if "zarr.json" in files else {}
+        if ".zarray" in files or manifest.get("node_type") == "array":
+            found.add(place.as_posix())
+            folders.clear()
+        else:
+            found |= {(place / name).as_posix() for name in files if name != "zarr.json" and name[0] != "."}
+    return found
 
 
 def write(
@@ -80,6 +110,7 @@ def write(
             for (part, share), draft in zip(document.parts(images), drafts, strict=True):
                 if draft:
                     part.rewrite(draft, share, note)
+        document.check_unchanged()
         for draft in filter(None, drafts):
             keep_private(draft, document.path)
 

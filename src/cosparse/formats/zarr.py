@@ -1,7 +1,9 @@
 """Zarr arrays and OME-Zarr images, in versions 2 and 3 of the format."""
 
+import base64
 import os
 import shutil
+import struct
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +14,14 @@ import zarr
 from numpy.typing import NDArray
 
 from . import ngff
-from .document import Document
+from .document import Document, FormatOptions
 from .image import AXES, Image, guessed_axes
 from .registry import is_store
 
 Shape = tuple[int, ...]
 
 _LOSSLESS = ("blosc", "zstd", "gzip", "zlib", "lz4", "bz2", "lzma", "crc32c")
+_OWN_FACTS = ("axes", "spacing", "unit", "time_step", "alpha")
 _NAMES = {"time": "T", "channel": "C", "band": "C", "sample": "S"} | {axis.lower(): axis for axis in AXES}
 
 
@@ -42,10 +45,10 @@ class Zarr(Document):
     """One array. A store that turns out to be a group is opened as `OmeZarr`."""
 
     title = "Zarr"
-    is_folder = streams = True
+    is_folder = streams = keeps_scale = True
 
     @classmethod
-    def open(cls, path: Path) -> "Zarr":
+    def open(cls, path: Path, options: FormatOptions) -> "Zarr":
         if not is_store(path):
             raise ValueError("it is not a Zarr store: it holds no zarr.json, .zarray or .zgroup")
         return OmeZarr(path) if isinstance(zarr.open(path, mode="r"), zarr.Group) else Zarr(path)
@@ -68,6 +71,8 @@ class Zarr(Document):
             raise ValueError(f"it holds {array.dtype} of shape {array.shape}, not an array of numbers")
         if len(facts["axes"]) != array.ndim:
             raise ValueError(f"it names the axes {facts['axes']} for an array of shape {array.shape}")
+        if not _has_chunks(array, self.path / place):
+            facts = facts | {"copied": "an array that holds no chunks"}
         stored = StoredArray((self.path / place).absolute(), tuple(range(array.ndim)))
         return Image(
             array.shape,
@@ -125,7 +130,7 @@ class Zarr(Document):
         """Make a store, without samples yet, for the image of another format."""
         (image,) = images
         is_distinct = len(set(image.axes)) == len(image.axes)
-        facts: Any = {"axes": image.axes, "spacing": image.spacing, "unit": image.unit, "alpha": image.alpha}
+        facts = {name: getattr(image, name) for name in _OWN_FACTS}
         zarr.create_array(
             path,
             shape=image.shape,
@@ -140,6 +145,7 @@ class OmeZarr(Zarr):
     """Every level of every multiscale image in a group. Labels and all else are copied."""
 
     title = "OME-Zarr"
+    members = ("0",)
 
     def _find(self) -> Iterator[tuple[Path, dict[str, Any]]]:
         arrays, found = [], False
@@ -190,18 +196,45 @@ def _attributes(path: Path) -> dict[str, Any]:
     return zarr.open(path, mode="r").attrs.asdict()
 
 
+def _has_chunks(array: Any, path: Path) -> bool:
+    """Zarr reads a chunk that it does not find as the fill value, and says nothing."""
+    is_flat = array.metadata.zarr_format == 2 and array.metadata.dimension_separator == "."
+    for root, _, files in os.walk(path, followlinks=True):
+        if name := next((name for name in files if name.lstrip("c.")[:1].isdecimal()), None):
+            is_nested = root != str(path)
+            if array.metadata.zarr_format == 2 and array.ndim > 1 and is_nested == is_flat:
+                mark = "/" if is_nested else "."
+                raise ValueError(
+                    f"its chunks are named like {Path(root, name).relative_to(path).as_posix()}, but"
+                    f' {path / ".zarray"} does not say so; set "dimension_separator": "{mark}" there'
+                )
+            return True
+    return False
+
+
 def _plain_facts(array: Any) -> dict[str, Any]:
-    """The axes that cosparse or xarray gave an array, and xarray's mark for missing values."""
-    if "axes" in (own := array.attrs.get("cosparse", {})):
-        return {name: own[name] for name in ("axes", "spacing", "unit")} | {"alpha": tuple(own["alpha"])}
-    names = array.attrs.get("_ARRAY_DIMENSIONS")
-    mark = array.fill_value if names else array.attrs.get("_FillValue")
+    """The axes that cosparse or xarray gave an array, and its CF scale and mark for missing values."""
+    attributes = array.attrs.asdict()
+    if "axes" in (own := attributes.get("cosparse", {})):
+        return {name: own[name] for name in _OWN_FACTS if name in own} | {"alpha": tuple(own["alpha"])}
+    names = attributes.get("_ARRAY_DIMENSIONS")
+    fill = array.fill_value if names else attributes.get("_FillValue")
+    if isinstance(fill, str) and len(fill) == 12:  # In version 3, xarray stores a float as base64.
+        (fill,) = struct.unpack("<d", base64.b64decode(fill))
+    stated = [fill, *np.ravel(attributes.get("missing_value", []))]
+    marks = {
+        array.dtype.type(mark).item() if array.dtype.kind == "f" else mark
+        for mark in stated
+        if isinstance(mark, int | float | np.integer | np.floating) and np.isfinite(mark)
+    }
+    if len(marks) > 1:
+        raise ValueError(f"it marks missing values in several ways, {sorted(map(float, marks))}; keep one")
     names = names or getattr(array.metadata, "dimension_names", None)
     axes = "".join(_NAMES.get(str(name).lower(), "Q") for name in names or ())
-    is_marked = isinstance(mark, int | float | np.number) and np.isreal(mark) and np.isfinite(mark)
     return {
         "axes": axes if set(axes) - {"Q"} else guessed_axes(array.shape),
-        "nodata": mark if is_marked else None,
+        "nodata": marks.pop() if marks else None,
+        "scale": (float(attributes.get("scale_factor", 1)), float(attributes.get("add_offset", 0))),
     }
 
 
@@ -216,6 +249,13 @@ def _create_like(old: Any, path: Path, image: Image, tile: Shape | None, note: s
         naming = {"chunk_key_encoding": {"name": "v2", "separator": old.metadata.dimension_separator}}
     else:
         naming = {"dimension_names": old.metadata.dimension_names}
+        if not is_same and "_FillValue" in attributes:
+            mark = np.nan if image.nodata is None else image.nodata
+            if image.dtype.kind == "f":
+                attributes["_FillValue"] = base64.b64encode(struct.pack("<d", mark)).decode()
+            elif image.dtype.kind in "iu":
+                del attributes["_FillValue"]
+                attributes |= {} if image.nodata is None else {"_FillValue": int(mark)}
     unmarked = None if "_ARRAY_DIMENSIONS" in attributes else 0
     zarr.create_array(
         path,

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import laplace
 
 from ..denoising.filling import fill_missing
+from ..labelled import aligned
 from ..layout import BatchAxes, ChannelAxis, Layout, result_dtype
 from ..parallel import Progress
 from ..validation import numeric_array
@@ -57,7 +58,9 @@ def inpaint(
     array, noise = numeric_array("data", data), known_sigma(sigma)
     layout = Layout.of(array.shape, channel_axis, batch_axes)
     solver = Solver.of(layout, method, quality, patch_shape, n_jobs, random_state, progress)
-    gaps = gaps_in(array) | (False if missing is None else broadcast_mask("missing", missing, layout))
+    gaps = gaps_in(array) | (
+        False if missing is None else broadcast_mask("missing", aligned("missing", missing, data), layout)
+    )
 
     def measure(item: tuple[int, ...]) -> Mask:
         return Mask(widened(layout.view(array, item)), layout.view(gaps, item), noise)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from .. import validation
 from ..parallel import Progress, serial_blas
 from ..validation import check_callback, check_integer, check_jobs, check_number, is_dask, random_generator
 from .chunks import sum_chunks, whole_rows
@@ -79,6 +80,19 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         """``self._keep(locals())`` stores every argument of ``__init__`` untouched, as scikit-learn asks."""
         for name in self._get_param_names():
             setattr(self, name, arguments[name])
+
+    def _check_stored(self) -> None:
+        """Raise if what `load` has read does not fit together."""
+        if not self.__sklearn_is_fitted__():
+            return
+        validation.check_array("components_", self.components_, (None, getattr(self, "n_features_in_", None)))
+        validation.unit_rows(self.components_, "components_")
+        rows, width = self.components_.shape
+        found = vars(self) | dict(getattr(self, "statistics_", {}))
+        shapes = {"mean_": (width,), "covariance_": (width, width), "thresholds_": (rows,)}
+        shapes |= {"grams": (rows, width, width), "apart": (rows, rows), "moment": (width + 1, width + 1)}
+        for name in shapes.keys() & found.keys():
+            validation.check_array(name, found[name], shapes[name])
 
     def _check_parameters(self, n_features: int) -> None:
         """Raise if a parameter of the subclass is impossible."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..operators import check_patch_shape, dct_operator
 from ..parallel import Progress
-from ..validation import check_integer, check_number, is_dask
+from ..validation import check_integer, check_number, check_orthonormal, is_dask
 from .base import Learner, Record
 from .union_steps import Coding, UnionCoder, solve_union, split_union, union_sums
 
@@ -72,6 +72,13 @@ class UnionOfTransforms(Learner):
     def assign(self, X: Any) -> NDArray:
         """The index of the best transform for each row of X."""
         return self._code(np.asarray(self._new_samples(X))).labels
+
+    def _check_stored(self) -> None:
+        super()._check_stored()
+        if self.__sklearn_is_fitted__():
+            check_orthonormal("transforms_", self.transforms_, (None,) * 3)
+            if not check_number("threshold_", self.threshold_, 0):
+                raise ValueError("threshold_ must be positive; got 0")
 
     def _check_parameters(self, n_features: int) -> None:
         check_integer("n_transforms", self.n_transforms, 1, 1024)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..labelled import aligned
 from ..layout import BatchAxes, ChannelAxis, Layout
 from ..validation import numeric_array
 from .estimation import NoiseKind, estimate_noise
@@ -110,7 +111,10 @@ def diagnose(
 
 def same_shape(noisy: ArrayLike, denoised: ArrayLike) -> tuple[NDArray, NDArray]:
     """Both as arrays, after checking that one can be subtracted from the other."""
-    before, after = numeric_array("noisy", noisy), numeric_array("denoised", denoised)
+    before, after = (
+        numeric_array("noisy", noisy),
+        numeric_array("denoised", aligned("denoised", denoised, noisy)),
+    )
     if before.shape != after.shape:
         raise ValueError(f"denoised must have the shape of noisy, {before.shape}; got {after.shape}")
     if (before.dtype.kind == "c") != (after.dtype.kind == "c"):

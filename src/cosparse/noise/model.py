@@ -61,7 +61,7 @@ class NoiseModel:
                 raise ValueError("mixing must be a finite matrix with no more columns than rows")
         if self.spectrum is not None:
             spectrum = np.asarray(self.spectrum, float)
-            if spectrum.ndim < 2 or not (np.isfinite(spectrum) & (spectrum >= 0)).all():
+            if spectrum.ndim < 2 or not spectrum.size or not (np.isfinite(spectrum) & (spectrum >= 0)).all():
                 raise ValueError(
                     "spectrum must be finite and at least 0, with shape (components, *frequencies)"
                 )

@@ -1,25 +1,11 @@
-"""Refusing, from the header alone, a file that would not fit in memory."""
+"""How much memory this process may take, counting the caps of `ulimit`, containers and Slurm."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
-
-from ..layout import result_dtype
-from .image import Image
-
-#: The floating-point copies of an image that are alive while it is processed.
-_WORKING_COPIES = 5
-
-
-def check_memory(images: Sequence[Image], limit: int | None = None) -> None:
-    """Refuse images that could not be decoded, processed and written, within `limit` bytes if given."""
-    stored = sum(image.size * image.dtype.itemsize for image in images)
-    largest = max(images, key=lambda image: image.size)
-    working = _WORKING_COPIES * largest.size * result_dtype(largest.dtype).itemsize
-    shape = " × ".join(map(str, largest.shape))
-    require_memory(2 * stored + working, f"its header declares {shape} samples of {largest.dtype}", limit)
 
 
 def require_memory(needed: int, cause: str, limit: int | None = None) -> None:
@@ -33,20 +19,37 @@ def require_memory(needed: int, cause: str, limit: int | None = None) -> None:
 
 def free_memory() -> int:
     """The bytes that this process may still take."""
-    return max(0, min(_headrooms()))
+    return max(0, min(cap - taken for cap, taken in _caps()))
 
 
-def _headrooms() -> Iterator[int]:
-    yield psutil.virtual_memory().available
-    process = psutil.Process()
+def total_memory() -> int:
+    """The bytes that this process may take in all. Unlike what is free, it is the same on every run."""
+    return min(cap for cap, _ in _caps())
+
+
+def _caps() -> Iterator[tuple[int, int]]:
+    """Each limit on this process, and how much of it is taken."""
+    machine, process = psutil.virtual_memory(), psutil.Process()
+    yield machine.total, machine.total - machine.available
     used = process.memory_info()
     if hasattr(process, "rlimit"):
         for kind, taken in (psutil.RLIMIT_AS, used.vms), (psutil.RLIMIT_DATA, used.data):
             if (limit := process.rlimit(kind)[0]) != psutil.RLIM_INFINITY:
-                yield limit - taken
+                yield limit, taken
     for path in _group_limits():
         with contextlib.suppress(OSError, ValueError):  # No such file, or "max".
-            yield int(path.read_text()) - used.rss
+            yield int(path.read_text()), used.rss
+    if mebibytes := _slurm_limit():
+        yield mebibytes << 20, used.rss
+
+
+def _slurm_limit() -> int:
+    """In MiB, or 0. Some clusters enforce it by watching the job, without a control group."""
+    node, core, cores = (
+        int(text) if (text := os.environ.get(f"SLURM_{name}", "")).isdecimal() else 0
+        for name in ("MEM_PER_NODE", "MEM_PER_CPU", "CPUS_ON_NODE")
+    )
+    return node or core * cores
 
 
 def _group_limits() -> Iterator[Path]:
