@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 # The tests that reach every kernel.
-KERNEL_TESTS := tests/kernels tests/test_patches.py tests/test_pursuit.py tests/denoising/test_group_pass.py \
+KERNEL_TESTS := tests/kernels tests/test_patches.py tests/test_pursuit.py \
 	tests/denoising/test_grouped.py tests/learners/test_alternation.py tests/learners/test_union.py tests/noise
 
 .PHONY: demo test lint unit portable docs wheel

@@ -154,7 +154,7 @@ def cap(arguments):
 
 
 def wait_for_blocks(target, count):
-    while len(list(target.parent.glob(f"{target.name}.unfinished/*/done-0/*"))) < count:
+    while len(list(target.parent.glob(f"{target.name}.unfinished/done-0/*"))) < count:
         if target.exists():
             raise SystemExit("the job ended before it could be disturbed; give a larger --side")
         time.sleep(0.05)

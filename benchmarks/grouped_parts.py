@@ -14,12 +14,11 @@ from common import add_noise, clipped_psnr, parser, print_table, read_images, ti
 from numpy.typing import NDArray
 
 import cosparse
-from cosparse import patches
-from cosparse.denoising import group_pass, grouped
-from cosparse.denoising.method import Field
+from cosparse.denoising import grouped
+from cosparse.denoising.method import MethodOptions, WhitenedPlanes
 from cosparse.denoising.schedules import SCHEDULES
-from cosparse.learners import union_steps
-from cosparse.operators import dct_operator
+from cosparse.kernels import group_pass, thresholding, tiles
+from cosparse.learners.operators import dct_operator
 from cosparse.parallel import serial_blas
 
 SIGMA = 25
@@ -29,12 +28,12 @@ def stages(clean: NDArray, seed: int) -> dict[str, list[float]]:
     """For each pilot, the PSNR of the pilot, of each pass's own estimate, and of the result."""
     centre = clean.mean()
     noisy = (add_noise(clean, SIGMA, seed)[None] - centre) / SIGMA
-    rng = np.random.default_rng(0)
-    model = grouped.learn([Field(noisy)], "balanced", patch=None, spacing=None, rng=rng, n_jobs=None)
+    whitened, schedule = WhitenedPlanes(noisy), SCHEDULES["balanced"]
+    model = grouped.learn(MethodOptions(), [whitened], (), None)
     fixed = replace(model, transforms=dct_operator(model.patch)[None])
     pilots = {
-        "fixed DCT": fixed.pilot(noisy, (0, 0), None, None),
-        "learned union (the default)": model.pilot(noisy, (0, 0), None, None),
+        "fixed DCT": fixed.pilot(noisy, schedule, (0, 0), None, None),
+        "learned union (the default)": model.pilot(noisy, schedule, (0, 0), None, None),
         "Transform K-SVD": cosparse.denoise(noisy, 1, method="transform-ksvd"),
     }
     found: list[float] = []
@@ -46,7 +45,7 @@ def stages(clean: NDArray, seed: int) -> dict[str, list[float]]:
     rows = {}
     with mock.patch.object(grouped, "group_pass", lambda *a, **k: record(group_pass.group_pass(*a, **k))):
         for name, pilot in pilots.items():
-            record(grouped.refine(noisy.copy(), record(pilot), SCHEDULES["balanced"], model.survey))
+            record(grouped.refine(noisy.copy(), record(pilot), schedule, model.traits, whitened))
             rows[name], found[:] = found.copy(), []
     return rows
 
@@ -74,14 +73,14 @@ KERNELS: list[tuple[ModuleType, str, Callable[..., int] | None]] = [
     (group_pass, "filter_groups", filter_flops),
     (group_pass, "match", match_flops),
     (
-        union_steps,
+        thresholding,
         "code_in_union",
         lambda rows, size, transforms, *_: 2 * len(rows) * len(transforms) * size**2,
     ),
-    (union_steps, "add_kept", None),
-    (patches, "spread", None),
-    (patches, "gather", None),
-    (patches, "merge", None),
+    (thresholding, "add_kept", None),
+    (tiles, "spread", None),
+    (tiles, "gather", None),
+    (tiles, "merge", None),
     (np.linalg, "svd", None),
 ]
 

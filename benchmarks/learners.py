@@ -17,7 +17,7 @@ from sklearn.feature_extraction.image import extract_patches_2d, reconstruct_fro
 from sklearn.linear_model import orthogonal_mp_gram
 
 import cosparse
-from cosparse.patches import sample_patches
+from cosparse.arrays.patches import sample_patches
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import oracles

@@ -12,7 +12,7 @@ import numpy as np
 from common import add_noise, clipped_psnr, parser, print_table, read_images, timed
 
 import cosparse
-from cosparse.patches import sample_patches
+from cosparse.arrays.patches import sample_patches
 
 FILES = {"Lena": "08", "Barbara": "09", "Peppers": "03", "Boats": "10", "House": "02"}
 TRANSFORM, ANALYSIS, DIFFERENCES, SUBSET = "T. K-SVD", "A. K-SVD", "FD", "SP-ADL"

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
 from cosparse.denoising import grouped
-from cosparse.denoising.method import Field
+from cosparse.denoising.method import MethodOptions, WhitenedPlanes
 from cosparse.denoising.schedules import SCHEDULES, Schedule, Tuning
 
 SIDE = 120
@@ -68,16 +68,16 @@ class Example:
         clean = (clean - clean.mean(axis=(1, 2), keepdims=True)) / np.float32(sigma)
         # The level is rarely known exactly, and a schedule must not depend on that.
         noisy = clean + float(rng.uniform(0.96, 1.04)) * rng.standard_normal(clean.shape, np.float32)
-        model = grouped.learn([Field(noisy)], quality, patch=None, spacing=None, rng=rng, n_jobs=1)
-        self.traits, self.peak = model.survey, 255 / sigma
+        model = grouped.learn(MethodOptions(quality=quality), [WhitenedPlanes(noisy)], (), 1)
+        self.traits, self.peak = model.traits, 255 / sigma
         self.clean, self.noisy = self.traits.decorrelate(clean), self.traits.decorrelate(noisy)
-        self.pilot = model.pilot(self.noisy, (0, 0), 1, None)
+        self.pilot = model.pilot(self.noisy, SCHEDULES[quality], (0, 0), 1, None)
         self.groups: dict = {}
 
     def error(self, schedule: Schedule, rematch: bool) -> NDArray:
         if rematch:
             self.groups = {}
-        arguments = self.noisy.copy(), self.pilot.copy(), schedule, self.traits
+        arguments = self.noisy.copy(), self.pilot.copy(), schedule, self.traits, WhitenedPlanes(self.noisy)
         return (grouped.refine(*arguments, n_jobs=1, remembered=self.groups) - self.clean).ravel()
 
 

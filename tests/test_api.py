@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cosparse
-from cosparse.denoising.recipe import METHODS
+from cosparse.denoising.method import METHODS
 
 
 def scene(seed, sigma=15, side=160):
@@ -79,3 +79,33 @@ def test_an_error_in_the_callback_stops_the_work():
 
     with pytest.raises(KeyboardInterrupt):
         cosparse.denoise(scene(0)[1], progress=interrupt)
+
+
+@pytest.mark.parametrize(
+    "option", [{"quality": "fast"}, {"method": "finite-difference"}, {"patch_shape": 4}, {"random_state": 1}]
+)
+def test_a_fitted_denoiser_ignores_no_option(option):
+    noisy = scene(0)[1]
+    denoiser = cosparse.Denoiser().fit(noisy)
+    plain, changed = denoiser.denoise(noisy), denoiser.denoise(noisy, **option)
+    assert denoiser.model_ and not np.array_equal(changed, plain)
+    expected = cosparse.denoise(noisy, **option)
+    assert np.std(changed - expected) < 0.5 * np.std(plain - expected)
+    setattr(denoiser, *option.copy().popitem())
+    np.testing.assert_array_equal(denoiser.denoise(noisy), changed)
+    assert (denoiser.model_ is not None) == ("quality" in option)
+
+
+def test_spacing_quality_and_memory_act_where_they_are_accepted():
+    clean, noisy = scene(0)
+    fitted = cosparse.Denoiser().fit(noisy)
+    assert not np.array_equal(fitted.denoise(noisy, spacing=(1, 4)), fitted.denoise(noisy))
+    clean, noisy = clean[3:, 3:], noisy[3:, 3:]  # So that the sparser grid of "fast" misses the edges.
+    fast, usual = (
+        cosparse.denoise(noisy, method="finite-difference", quality=q) for q in ("fast", "balanced")
+    )
+    assert np.std(usual - clean) < np.std(fast - clean) < 0.5 * 15
+    with pytest.raises(ValueError, match="the smallest needs"):
+        cosparse.denoise(noisy, memory="10kB")
+    with pytest.raises(TypeError, match="no option 'qualty'"):
+        fitted.denoise(noisy, qualty="fast")

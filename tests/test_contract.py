@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cosparse
-from cosparse.denoising.recipe import METHODS
+from cosparse.denoising.method import METHODS
 
 every_method = pytest.mark.parametrize("method", METHODS)
 few = settings(max_examples=6)

@@ -1,11 +1,10 @@
-import math
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosparse.patches import filter_patches, fit_patch, sample_patches
+from cosparse.arrays.patches import fit_patch, sample_patches
+from cosparse.kernels.tiles import filter_patches
 
 spaces = st.lists(st.integers(1, 13), min_size=1, max_size=4).map(tuple)
 
@@ -31,7 +30,12 @@ def test_unchanged_patches_merge_to_the_input(space, size, step, shift):
     patch = fit_patch(space, size)
     stride = tuple(min(step, side) for side in patch)
     merged = filter_patches(
-        planes, patch, lambda *_: None, stride=stride, phase=(shift,) * len(space), taper=1.0
+        planes,
+        patch,
+        lambda rows: np.ones(len(rows), rows.dtype),
+        stride=stride,
+        phase=(shift,) * len(space),
+        taper=1.0,
     )
     np.testing.assert_allclose(merged, planes, atol=1e-5)
 
@@ -40,8 +44,8 @@ def test_filtering_matches_a_plain_loop_across_tiles():
     planes = np.random.default_rng(0).normal(size=(1, 90, 100)).astype(np.float32)
     patch = (7, 11)
 
-    def reverse(rows, _):
-        rows[:, : math.prod(patch)] = rows[:, math.prod(patch) - 1 :: -1].copy()
+    def reverse(rows, guides):
+        rows[:] = -guides[:, ::-1]
         return np.exp(rows[:, 0])
 
     sums, weights = np.zeros((2, 90, 100))
@@ -50,7 +54,7 @@ def test_filtering_matches_a_plain_loop_across_tiles():
         flipped = planes[0][region][::-1, ::-1]
         sums[region] += np.exp(flipped[0, 0]) * flipped
         weights[region] += np.exp(flipped[0, 0])
-    np.testing.assert_allclose(filter_patches(planes, patch, reverse)[0], sums / weights, atol=1e-4)
+    np.testing.assert_allclose(filter_patches(planes, patch, reverse, -planes)[0], sums / weights, atol=1e-4)
 
 
 def test_sampled_patches_are_distinct_windows():

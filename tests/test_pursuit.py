@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cosparse
-from cosparse.pursuit import Analysis
+from cosparse.kernels.analysis import Analysis
 from cosparse.validation import unit_rows
 
 PURSUITS = [cosparse.backward_greedy, cosparse.optimized_backward_greedy]

@@ -5,14 +5,17 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import threadpoolctl
 
 import cosparse
+from cosparse import parallel
 from cosparse.parallel import serial_blas
 
 RNG = np.random.default_rng(0)
@@ -59,3 +62,17 @@ def test_an_install_with_nowhere_to_write(tmp_path):
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | places, check=True)
     assert not list(tmp_path.rglob("*.nbi"))
     np.testing.assert_array_equal(np.load(tmp_path / "clean.npy"), cosparse.denoise(NOISY))
+
+
+def test_a_limit_that_is_for_each_thread_is_set_in_each(monkeypatch):
+    state = threading.local()
+
+    def limit(limits):
+        state.threads = limits
+        return SimpleNamespace(restore_original_limits=lambda: delattr(state, "threads"))
+
+    shared = parallel._blas_libraries()[1]
+    monkeypatch.setattr(parallel, "_blas_libraries", lambda: (SimpleNamespace(limit=limit), shared))
+    with serial_blas():
+        assert [state.threads, *parallel.map_in_order(lambda _: state.threads, range(4), 2)] == [1] * 5
+    assert not hasattr(state, "threads")

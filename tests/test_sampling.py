@@ -1,6 +1,6 @@
 import numpy as np
 
-from cosparse.patches import sample_from_all
+from cosparse.arrays.patches import sample_from_all
 
 
 def test_every_patch_is_equally_likely():

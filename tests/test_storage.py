@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from sklearn.decomposition import PCA
 
-from cosparse import storage
+from cosparse import TransformKSVD, storage
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,6 @@ class Box:
 def _known_classes(monkeypatch):
     monkeypatch.setitem(sys.modules, "boxes", types.SimpleNamespace(Box=Box, __spec__=None))
     monkeypatch.setitem(storage.CLASSES, "Box", "boxes:Box")
-    monkeypatch.setitem(storage.CLASSES, "PCA", "sklearn.decomposition:PCA")
 
 
 @pytest.fixture
@@ -53,7 +51,7 @@ def test_random_generators_continue(path, make):
 
 def test_an_estimator_keeps_what_it_learned_and_numpy_reads_it(path):
     samples = np.random.default_rng(0).normal(size=(20, 4))
-    fitted = PCA(2).fit(samples)
+    fitted = TransformKSVD(max_iter=2).fit(samples)
     storage.save(fitted, path)
     np.testing.assert_array_equal(storage.load(path).transform(samples), fitted.transform(samples))
     with np.load(path) as arrays:
@@ -78,7 +76,7 @@ def test_an_unknown_object_is_refused_by_its_place(path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda manifest: manifest.update(version=2), "format version 2.*upgrade"),
+        (lambda manifest: manifest.update(version=3), "format version 3.*upgrade"),
         (lambda manifest: manifest["model"].update({"class": "builtins:dict"}), "does not know"),
         (lambda manifest: manifest["model"]["attributes"].update(fit=1), "not a learned attribute"),
         (lambda manifest: manifest["model"]["arguments"].update(content={"array": "gone"}), "damaged"),

@@ -1,28 +1,32 @@
-"""`denoise`, and `Denoiser`, which keeps what it has learned."""
+"""`denoise`, `estimate_noise`, and `Denoiser`, which keeps what it has learned."""
 
-import itertools
-import math
+import copy
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Self
+from collections.abc import Iterable, Sequence
+from typing import Any, Self, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from . import storage
-from .denoising.method import Model
-from .denoising.noise_options import NoiseOptions
-from .denoising.oversampling import adapted
-from .denoising.pipeline import Standardised
-from .denoising.recipe import Recipe
-from .labelled import is_labelled, positional_options, relabelled
-from .layout import BatchAxes, ChannelAxis, Layout, result_dtype, with_gaps_of
-from .parallel import Progress, map_in_order, serial_blas, split_progress
-from .validation import check_bytes, check_callback, check_jobs, is_dask, numeric_array
+from .arrays.labels import is_labelled, relabelled
+from .arrays.layout import BatchAxes, ChannelAxis
+from .choices import NoiseKind
+from .denoising.learning import Model
+from .noise.model import NoiseModel
+from .parallel import Progress
+from .pipeline.fit import fit_model, measure_noise
+from .pipeline.options import Options, Settings
+from .pipeline.run import denoise_array
+from .pipeline.source import ArraySource
+from .storage import CLASSES
+from .storage import load as load
+from .storage import save as save
+from .validation import check_choice, is_dask
 
-# Items up to this many samples share the cores better side by side than one after another.
-_SMALL_ITEM = 300**2
+#: The items that `Denoiser.fit` learns from, in an array that is not in memory.
+LAZY_ITEMS = 16
+#: The options that decide what is learned.
+LEARNING_OPTIONS = ("method", "patch_shape", "random_state")
 
 
 def denoise(
@@ -59,7 +63,8 @@ def denoise(
         "grouped", the best; "transform-ksvd", "subset-pursuit", "analysis-ksvd" or "finite-difference",
         which project each patch with one operator; a learner, fitted or not; or an operator as an array.
     quality
-        "fast", "balanced" or "best": how much work the grouped method does.
+        "fast", "balanced" or "best": how much work the method does. With one operator, "fast" takes a
+        quarter of the patches, and the others take all.
     channel_axis
         The axis of colours or channels, which are denoised jointly, or None. "auto" takes a last axis of
         length 2 to 4, if there are at least two more besides `batch_axes`.
@@ -76,8 +81,9 @@ def denoise(
     progress
         Called now and then with the share of the work that is done, from 0 to 1.
     memory
-        For a Dask array, what each task may take, in bytes or as text such as "500MB". It sets the size of
-        the chunks. By default, half of the memory that the machine or worker has for each thread.
+        What the work may take besides the input and the result, in bytes or as text such as "500MB". The data
+        is then denoised in blocks. For a Dask array it is what each task may take, and sets the chunks; by
+        default, half of the memory that the machine or worker has for each thread.
 
     Returns
     -------
@@ -93,29 +99,64 @@ def denoise(
     >>> bool(np.std(cosparse.denoise(noisy) - clean) < 0.05)
     True
     """
-    denoiser = Denoiser(
-        sigma,
-        noise=noise,
-        method=method,
-        quality=quality,
-        channel_axis=channel_axis,
-        batch_axes=batch_axes,
-        spacing=spacing,
-        patch_shape=patch_shape,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        progress=progress,
-        memory=memory,
-    )
-    return denoiser.denoise(data)
+    return _denoise(data, locals())
 
 
-@dataclass(eq=False)
-class Denoiser:
+def _denoise(data: Any, arguments: dict[str, Any]) -> Any:
+    source = ArraySource.of("data", data)
+    options = Options.of(source, arguments, data)
+    if is_dask(source.array):
+        from .pipeline.lazy import denoise_lazily  # Dask is optional.
+
+        clean = denoise_lazily(options, source)
+    else:
+        clean = denoise_array(options, source)
+    return relabelled(data, clean) if is_labelled(data) else clean
+
+
+def estimate_noise(
+    x: ArrayLike, *, noise: NoiseKind = "auto", channel_axis: ChannelAxis = "auto", batch_axes: BatchAxes = ()
+) -> NoiseModel:
+    """Find the simplest model of the noise in `x` that the data supports: the one that `denoise` uses.
+
+    Missing samples, padding, saturated regions and hot pixels are left out.
+
+    Parameters
+    ----------
+    x
+        A signal, image, volume or video.
+    noise
+        "auto" considers dependence on the level, clipping, and correlation in space and between channels.
+        "gaussian" is white noise with one σ for each channel. "poisson" is like "auto", but the variance is
+        a straight line in the level. "correlated" always fits a spectrum, as a dark frame needs. "rician" is
+        for magnitude MRI, and is never guessed.
+    channel_axis
+        The axis of colours or other channels. "auto" means a last axis of length 2 to 4, on 3 or more axes.
+    batch_axes
+        Axes of separate items. They are taken to share one model, whereas `denoise` fits each its own.
+
+    Returns
+    -------
+    NoiseModel
+        It prints as a sentence, and can be passed to `denoise` as `noise`.
+
+    Examples
+    --------
+    >>> counts = np.random.default_rng(0).poisson(np.linspace(1, 50, 200) * np.ones((200, 1)))
+    >>> round(estimate_noise(2 * counts).curves[0].gain)
+    2
+    """
+    check_choice("noise", noise, get_args(NoiseKind))
+    arguments, source = dict(locals()), ArraySource.of("x", x)
+    return measure_noise(Options.of(source, arguments, x), source)[0]
+
+
+class Denoiser(Settings):
     """The options of `denoise`, and the transforms learned with them.
 
     A fitted denoiser keeps its transforms; an unfitted one learns from each input, as `denoise` does. Either
-    estimates the noise of each input again, unless it was given `sigma` or a `NoiseModel`.
+    estimates the noise of each input again, unless it was given `sigma` or a `NoiseModel`. The transforms
+    belong to their `method`, `patch_shape` and `random_state`: with another of those, it is unfitted again.
 
     Attributes
     ----------
@@ -123,124 +164,49 @@ class Denoiser:
         What `fit` learned, or None.
     """
 
-    sigma: Any = None
-    _: KW_ONLY
-    noise: Any = "auto"
-    method: Any = "grouped"
-    quality: str = "balanced"
-    channel_axis: ChannelAxis = "auto"
-    batch_axes: BatchAxes = ()
-    spacing: Sequence[float] | None = None
-    patch_shape: int | Sequence[int] | None = None
-    n_jobs: int | None = None
-    random_state: Any = 0
-    progress: Progress | None = None
-    memory: int | str | None = None
-    model_: Model | None = field(default=None, repr=False)
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in LEARNING_OPTIONS and self.model_ and not np.array_equal(value, getattr(self, name)):
+            self.model_ = None
+        super().__setattr__(name, value)
 
     def fit(self, data: ArrayLike | Iterable[ArrayLike]) -> Self:
         """Learn from one noisy array, or from an iterable of them, which is read once and not kept."""
-        items = self._noisy_items(data)
-        with serial_blas():
-            if (found := next(items, None)) is None:
-                raise ValueError("data must hold an array with noise in it to learn from")
-            recipe, first = found
-            fields = itertools.chain([first.field], (item.field for _, item in items))
-            self.model_ = adapted(recipe.learn(fields, first.sigma, self.n_jobs, self.progress), first)
+
+        def checked(array: Any) -> tuple[Options, ArraySource, int | None]:
+            source = ArraySource.of("data", array)
+            return (
+                Options.of(source, vars(self), array),
+                source,
+                LAZY_ITEMS if is_dask(source.array) else None,
+            )
+
+        self.model_ = fit_model(map(checked, [data] if _is_one_array(data) else data))  # type: ignore[arg-type]
         return self
 
     def denoise(self, data: ArrayLike, **options: Any) -> Any:
         """Denoise an array. `options`, such as `sigma`, replace the stored ones for this call."""
-        if options:
-            return replace(self, **options).denoise(data)
-        if is_labelled(data):
-            return relabelled(data, self._positional(data).denoise(data.data))  # type: ignore[union-attr]
-        if is_dask(data):
-            from .chunked.lazy import denoise_lazily
-
-            return denoise_lazily(self, data)
-        array, layout, noise, recipe = self._checked(data)
-        out = np.empty(array.shape, result_dtype(array.dtype))
-
-        def run(item: tuple[int, ...], n_jobs: int | None = 1, progress: Progress | None = None) -> None:
-            planes = layout.planes(array, item)
-            self._denoise_planes(planes, noise.standardise(planes, item, n_jobs), recipe, n_jobs, progress)
-            layout.put(out, planes, item)
-
-        items = list(layout.items())
-        stages = split_progress(self.progress, [1] * len(items))
-        with serial_blas():
-            if len(items) > 1 and math.prod(layout.space) <= _SMALL_ITEM:
-                for _, stage in zip(map_in_order(run, items, self.n_jobs), stages, strict=True):
-                    if stage:
-                        stage(1.0)
-            else:
-                for item, stage in zip(items, stages, strict=True):
-                    run(item, self.n_jobs, stage)
-        return with_gaps_of(array, out)
+        return _denoise(data, vars(with_options(self, options)))
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Store the options and what was learned, for `cosparse.load`."""
-        storage.save(self, path, overwrite=overwrite)
+        save(self, path, overwrite=overwrite)
 
     def _check_stored(self) -> None:
-        if self.model_ is not None and not hasattr(self.model_, "patch"):
+        if not isinstance(self.model_, Model | None):
             raise ValueError(f"model_ must be what a method has learned; got a {type(self.model_).__name__}")
 
-    def _positional(self, data: Any) -> Self:
-        return replace(self, **positional_options(data, self.channel_axis, self.batch_axes, self.sigma))
 
-    def _checked(self, data: Any) -> tuple[NDArray, Layout, NoiseOptions, Recipe]:
-        array = numeric_array("data", data)
-        layout = Layout.of(array.shape, self.channel_axis, self.batch_axes)
-        noise = NoiseOptions.of(self.sigma, self.noise, layout, array.dtype)
-        check_jobs(self.n_jobs)
-        if self.memory is not None:
-            check_bytes("memory", self.memory)
-        check_callback("progress", self.progress)
-        recipe = Recipe.of(
-            layout, self.method, self.quality, self.spacing, self.patch_shape, self.random_state
-        )
-        return array, layout, noise, recipe
+CLASSES["Denoiser"] = f"{__name__}:Denoiser"
 
-    def _noisy_items(self, data: Any) -> Iterator[tuple[Recipe, Standardised]]:
-        axes = None
-        for each in [data] if _is_one_array(data) else data:
-            for recipe, noisy in self._items_of(each):
-                if (count := noisy.field.planes.ndim - 1) != (axes := axes or count):
-                    raise ValueError(
-                        f"data must all have {axes} spatial axes like the first array;"
-                        f" got shape {np.shape(each)}"
-                    )
-                yield recipe, noisy
 
-    def _items_of(self, data: Any) -> Iterator[tuple[Recipe, Standardised]]:
-        if is_labelled(data):
-            yield from self._positional(data)._items_of(data.data)
-        elif is_dask(data):
-            from .chunked.lazy import training_excerpts
-
-            yield from training_excerpts(self, data)
-        else:
-            array, layout, noise, recipe = self._checked(data)
-            for item in layout.items():
-                if standardised := noise.standardise(layout.planes(array, item), item, self.n_jobs):
-                    yield recipe, standardised
-
-    def _denoise_planes(
-        self,
-        planes: NDArray,
-        noisy: Standardised | None,
-        recipe: Recipe,
-        n_jobs: int | None,
-        progress: Progress | None,
-    ) -> None:
-        if noisy:
-            learning, denoising = split_progress(progress, [0 if self.model_ else 1, 5])
-            model = self.model_ or adapted(recipe.learn([noisy.field], noisy.sigma, n_jobs, learning), noisy)
-            noisy.restore(model.denoise(noisy.field, n_jobs, denoising), planes)
-        elif progress:
-            progress(1.0)
+def with_options(denoiser: Denoiser, options: dict[str, Any]) -> Denoiser:
+    """A copy with other options."""
+    changed = copy.copy(denoiser)
+    for name, value in options.items():
+        if name not in vars(denoiser):
+            raise TypeError(f"there is no option {name!r}")
+        setattr(changed, name, value)
+    return changed
 
 
 def _is_one_array(data: Any) -> bool:

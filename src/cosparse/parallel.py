@@ -35,7 +35,7 @@ def map_in_order(
     if workers <= 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(workers)
+    pool = ThreadPoolExecutor(workers, initializer=_limit_this_thread)
     pending: deque[Future[_Result]] = deque()
     try:
         for item in items:
@@ -61,8 +61,8 @@ def split_progress(progress: Progress | None, costs: Iterable[float]) -> list[Pr
     return [functools.partial(report, stage) if progress else None for stage in range(len(ends) - 1)]
 
 
-class _BlasLimit:
-    """The limit on BLAS threads is process-wide, so concurrent callers share one."""
+class _SharedLimit:
+    """Where the limit on BLAS threads is process-wide, concurrent callers share one."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -70,17 +70,21 @@ class _BlasLimit:
         self.limit: Any = None
 
 
-_blas = _BlasLimit()
+_shared = _SharedLimit()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=functools.partial(_BlasLimit.__init__, _blas))
+    os.register_at_fork(after_in_child=functools.partial(_SharedLimit.__init__, _shared))
 
 
 @functools.cache
-def _thread_pools() -> Any:
+def _blas_libraries() -> tuple[Any, Any]:
+    """Those whose limit is for each thread, as with MKL and OpenMP, and those whose limit is process-wide."""
     import scipy.linalg  # noqa: F401  # SciPy's own BLAS must be loaded to be found.
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    blas = ThreadpoolController().select(user_api="blas")
+    local = blas.select(internal_api="mkl", threading_layer="openmp")
+    others = [each["filepath"] for each in blas.info() if each not in local.info()]
+    return local, blas.select(filepath=others)
 
 
 @contextlib.contextmanager
@@ -89,24 +93,31 @@ def _controlling_blas() -> Iterator[None]:
     from threadpoolctl import OpenBLASController
 
     release = getattr(OpenBLASController, "clear_controlling_thread", lambda force: None)
-    release(force=True)
-    yield
-    release(force=True)
+    with _shared.lock:
+        release(force=True)
+        yield
+        release(force=True)
+
+
+def _limit_this_thread() -> Any:
+    local = _blas_libraries()[0]
+    with _controlling_blas():
+        return local.limit(limits=1)
 
 
 @contextlib.contextmanager
 def serial_blas() -> Iterator[None]:
     """Keep BLAS on the calling thread, where it neither competes with our threads nor reorders sums."""
-    with _blas.lock:
-        if not _blas.holders:
-            with _controlling_blas():
-                _blas.limit = _thread_pools().limit(limits=1, user_api="blas")
-        _blas.holders += 1
+    own = _limit_this_thread()
+    with _controlling_blas():
+        if not _shared.holders:
+            _shared.limit = _blas_libraries()[1].limit(limits=1)
+        _shared.holders += 1
     try:
         yield
     finally:
-        with _blas.lock:
-            _blas.holders -= 1
-            if not _blas.holders:
-                with _controlling_blas():
-                    _blas.limit.restore_original_limits()
+        with _controlling_blas():
+            own.restore_original_limits()
+            _shared.holders -= 1
+            if not _shared.holders:
+                _shared.limit.restore_original_limits()

@@ -14,27 +14,26 @@ from numpy.typing import NDArray
 
 from . import __version__
 from .atomic import atomic_path
+from .denoising.learning import Model, model_from_values, model_values
 
 FORMAT = "cosparse-model"
-VERSION = 1
+VERSION = 2
 
-#: The only classes that a file can name. A stored name never changes; the place of its class may.
+#: The only classes that a file can name, and where each is. `api` adds "Denoiser".
 CLASSES = {
-    "AnalysisKSVD": "cosparse:AnalysisKSVD",
-    "Denoiser": "cosparse:Denoiser",
-    "GroupedModel": "cosparse.denoising.grouped:GroupedModel",
-    "NoiseModel": "cosparse:NoiseModel",
-    "OvercompleteTransform": "cosparse:OvercompleteTransform",
-    "PursuitModel": "cosparse.denoising.pursuit_method:PursuitModel",
-    "SequentialEigenvectors": "cosparse:SequentialEigenvectors",
-    "SquareTransform": "cosparse:SquareTransform",
-    "SubsetPursuit": "cosparse:SubsetPursuit",
-    "Survey": "cosparse.denoising.survey:Survey",
-    "TightFrameOperator": "cosparse:TightFrameOperator",
-    "TransformKSVD": "cosparse:TransformKSVD",
-    "TwoScales": "cosparse.denoising.oversampling:TwoScales",
-    "UnionOfTransforms": "cosparse:UnionOfTransforms",
-    "VarianceCurve": "cosparse:VarianceCurve",
+    name: f"cosparse.{module}:{name}"
+    for name, module in {
+        "AnalysisKSVD": "learners.analysis_ksvd",
+        "NoiseModel": "noise.model",
+        "OvercompleteTransform": "learners.overcomplete",
+        "SequentialEigenvectors": "learners.sequential",
+        "SquareTransform": "learners.square",
+        "SubsetPursuit": "learners.subset_pursuit",
+        "TightFrameOperator": "learners.tight_frame",
+        "TransformKSVD": "learners.transform_ksvd",
+        "UnionOfTransforms": "learners.union",
+        "VarianceCurve": "noise.curve",
+    }.items()
 }
 
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -90,7 +89,7 @@ class _RefusalError(Exception):
 
 
 def _manifest(arrays: Mapping[str, NDArray]) -> dict[str, Any]:
-    manifest = json.loads(arrays["manifest"].item()) if "manifest" in arrays else {}
+    manifest = json.loads(text := arrays["manifest"].item() if "manifest" in arrays else "{}")
     if manifest.get("format") != FORMAT:
         raise _RefusalError("is not a cosparse model: it has no manifest")
     if manifest["version"] > VERSION:
@@ -98,7 +97,31 @@ def _manifest(arrays: Mapping[str, NDArray]) -> dict[str, Any]:
             f"has format version {manifest['version']}, and cosparse {__version__} reads up to {VERSION}:"
             " upgrade cosparse"
         )
-    return manifest
+    return json.loads(text, object_hook=_from_version_1) if manifest["version"] == 1 else manifest
+
+
+def _from_version_1(node: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 named the classes that held a method's state, and kept the quality there."""
+    match node:
+        case {
+            "class": "GroupedModel",
+            "arguments": {"survey": {"arguments": traits}, "quality": quality, **rest},
+        }:
+            return {"learned": rest | traits, "quality": quality}
+        case {"class": "PursuitModel", "arguments": values}:
+            return {"learned": values}
+        case {"class": "TwoScales", "arguments": {"model": model, "binning": binning}}:
+            return model | {"learned": model["learned"] | {"binning": binning}}
+        case {"class": "Denoiser", "arguments": {"model_": {"quality": quality}} as arguments}:
+            return node | {"arguments": arguments | {"quality": quality}}
+        case {
+            "class": "Denoiser",
+            "arguments": {"model_": {"learned": _}} as arguments,
+        }:  # It took every patch.
+            return node | {"arguments": arguments | {"quality": "balanced"}}
+        case {"class": "GroupedModel"}:
+            raise ValueError("its model is incomplete")
+    return node
 
 
 def _find_class(name: str) -> type:
@@ -136,6 +159,8 @@ def _encode(value: Any, where: str, arrays: dict[str, NDArray]) -> Any:
         return {"generator": each(value.bit_generator.state)}
     if isinstance(value, np.random.RandomState):
         return {"random_state": each(value.get_state(legacy=False))}
+    if isinstance(value, Model):
+        return {"learned": each(model_values(value))}
     if name := _stored_name(value):
         arguments, attributes = _contents(value)
         return {"class": name, "arguments": each(arguments), "attributes": each(attributes)}
@@ -144,10 +169,7 @@ def _encode(value: Any, where: str, arrays: dict[str, NDArray]) -> Any:
 
 def _contents(value: Any) -> tuple[dict[str, Any], dict[str, Any]]:
     """What an object is constructed from, and what it has learned since."""
-    if dataclasses.is_dataclass(value):
-        arguments = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
-    else:
-        arguments = value.get_params(deep=False)
+    arguments = {each.name: getattr(value, each.name) for each in dataclasses.fields(value) if each.init}
     arguments.pop("progress", None)
     attributes = getattr(value, "__dict__", {}).items()
     return arguments, {key: item for key, item in attributes if _is_learned(key) and key not in arguments}
@@ -184,6 +206,8 @@ def _decode(node: Any, arrays: Mapping[str, NDArray]) -> Any:
             generator = np.random.RandomState(_bit_generator(each(state)))
             generator.set_state(each(state))
             return generator
+        case {"learned": values}:
+            return model_from_values(each(values))
         case {"class": name, "arguments": arguments, "attributes": attributes}:
             return _build(name, each(arguments), each(attributes))
     raise ValueError(f"unknown entry {str(node)[:80]}")

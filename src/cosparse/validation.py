@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+_EXTRAS = dict.fromkeys(["astropy", "mrcfile", "nibabel", "pydicom", "soundfile"], "formats")
+_EXTRAS |= dict.fromkeys(["dask", "distributed", "zarr"], "scale")
+
 
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     """Accept one of the strings in `choices`."""
@@ -142,3 +145,10 @@ def check_bytes(name: str, value: Any) -> int:
 def is_dask(value: object) -> bool:
     """Whether `value` is a Dask array. Dask is not imported to find out."""
     return isinstance(value, getattr(sys.modules.get("dask.array"), "Array", ()))
+
+
+def missing_library(user: str, error: ModuleNotFoundError) -> Exception:
+    """The error that says what to install for `user`, if an extra has the module."""
+    if (library := str(error.name).partition(".")[0]) not in _EXTRAS:
+        return error
+    return ValueError(f"{user} needs {library}: run pip install 'cosparse[{_EXTRAS[library]}]'")

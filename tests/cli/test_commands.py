@@ -32,7 +32,7 @@ def test_a_learned_denoiser_is_used_as_python_uses_it(cli, pictures, noisy, trut
     assert cli("denoise in/a.png -o a.npy --model m.npz --sigma 15 --dtype float32").err == []
     assert_array_equal(np.load("a.npy"), cosparse.load("m.npz").denoise(noisy, sigma=15.0))
     assert np.std(np.load("a.npy") - truth) < 11
-    assert "settled when the model" in cli("denoise in -o out --model m.npz --quality best").err[-1]
+    assert "settled when the model" in cli("denoise in -o out --model m.npz --patch-shape 6").err[-1]
     assert "on patches of" in cli("show m.npz -o m.png").out
     assert imagecodecs.imread("m.png").std() > 10
 

@@ -23,11 +23,19 @@ def calls(monkeypatch):
     """The data and options with which the denoiser is called. It adds 1."""
     seen = []
 
-    def denoise(self, data, **options):
-        seen.append({"data": data, **options})
-        return data + 1.0
+    def denoise(options, data):
+        layout, steps = options.layout, options.method.spacing
+        seen.append(
+            {
+                "data": data,
+                "channel_axis": layout.channel_axis,
+                "batch_axes": layout.batch_axes,
+                "spacing": steps,
+            }
+        )
+        return data + 1.0, [1.0]
 
-    monkeypatch.setattr(cosparse.Denoiser, "denoise", denoise)
+    monkeypatch.setattr("cosparse.files.denoising.denoise_block", denoise)
     return seen
 
 
@@ -69,9 +77,9 @@ def test_json_and_report(cli, pictures):
     ("flags", "expected"),
     [
         ("", (2, (), None)),
-        ("--axes NZCYX", (2, (0,), (1, 2, 1, 0.5, 0.5))),
-        ("--batch-axes 1 2 --channel-axis 0", (0, (1, 2), (1, 1, 1, 0.5, 0.5))),
-        ("--spacing 1 9 1 3 3", (2, (), (1, 9, 1, 3, 3))),
+        ("--axes NZCYX", (2, (0,), (2, 0.5, 0.5))),
+        ("--batch-axes 1 2 --channel-axis 0", (0, (1, 2), (0.5, 0.5))),
+        ("--spacing 1 9 1 3 3", (2, (), (1, 9, 3, 3))),
     ],
 )
 def test_axes_come_from_the_file_unless_they_are_given(cli, calls, flags, expected):

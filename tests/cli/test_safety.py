@@ -92,12 +92,12 @@ def test_a_group_is_not_replaced_by_an_image(cli, version, name):
 
 
 def test_an_input_that_is_replaced_meanwhile_is_refused(cli, monkeypatch):
-    def denoise(self, data, **_):
+    def denoise(options, data):
         save(ct_slice(PIXELS.astype("u2"), PatientID="2"), Path("other")).replace("a.dcm")
-        return data
+        return data, [0.0]
 
     save(ct_slice(PIXELS.astype("u2"), PatientID="1"), Path("a.dcm"))
-    monkeypatch.setattr(cosparse.Denoiser, "denoise", denoise)
+    monkeypatch.setattr("cosparse.files.denoising.denoise_block", denoise)
     assert "changed while it was being read" in cli("denoise a.dcm -o b.dcm").err[0]
     assert list(contents()) == [Path("a.dcm")]
 
@@ -110,7 +110,7 @@ def test_a_folder_that_cannot_be_written_is_named_before_any_work(cli, pictures,
     pictures("a.png")
     Path("locked").mkdir()
     monkeypatch.setattr(os, "mkdir", refuse)  # Permissions do not bind root.
-    monkeypatch.setattr(cosparse.Denoiser, "denoise", None)
+    monkeypatch.setattr("cosparse.files.denoising.denoise_block", None)
     assert cli(f"denoise a.png -o {output}").err == [
         "cosparse: error: a.png: locked: Cannot write in this folder: Permission denied"
     ]
@@ -139,13 +139,13 @@ def test_a_pattern_is_expanded_unless_it_is_a_name(cli, pictures):
 def test_a_librarys_log_is_one_line_and_its_handlers_stay(cli, capsys, monkeypatch):
     from astropy import log
 
-    def denoise(self, data, **_):
+    def denoise(options, data):
         log.info("chatter")
         log.warning("a remark")
-        return data
+        return data, [0.0]
 
     fits.writeto("a.fits", PIXELS)
-    monkeypatch.setattr(cosparse.Denoiser, "denoise", denoise)
+    monkeypatch.setattr("cosparse.files.denoising.denoise_block", denoise)
     result = cli("denoise a.fits -o b.fits")
     assert (result.out, result.err) == ("", ["cosparse: warning: a.fits: a remark"])
     assert log.handlers and not log.filters and logging.getLogRecordFactory() is logging.LogRecord

@@ -17,7 +17,7 @@ import zarr
 
 import cosparse
 from cosparse import formats
-from cosparse.cli.streaming import Transfer
+from cosparse.pipeline.run import FittedBlocks
 
 CLEAN = np.kron(np.random.default_rng(0).uniform(100, 400, (5, 4, 5)), np.ones((12, 10, 9)))
 NOISY = (CLEAN + np.random.default_rng(1).normal(0, 20, CLEAN.shape)).round().astype(np.int16)
@@ -143,16 +143,16 @@ def test_an_array_of_xarray_keeps_its_missing_values(cli):
 @pytest.fixture
 def interrupt(cli, monkeypatch):
     """Run a command that fails after two blocks."""
-    original = Transfer.denoise
+    original = FittedBlocks._run_block
 
-    def failing(self, grid, fits, index, n_jobs):
+    def failing(self, sink, index, n_jobs):
         if index == 2:
             raise OSError("the disk went away")
-        return original(self, grid, fits, index, n_jobs)
+        return original(self, sink, index, n_jobs)
 
     def interrupt(line):
         with monkeypatch.context() as patch:
-            patch.setattr(Transfer, "denoise", failing)
+            patch.setattr(FittedBlocks, "_run_block", failing)
             assert "went away" in cli(f"denoise {line} {SMALL}").err[-1]
 
     np.save("a.npy", NOISY)
@@ -205,7 +205,7 @@ def test_refusals_leave_nothing_behind(cli):
     np.save("a.npy", NOISY)
     for options, message in [
         ("-o b.npy --memory much", "--memory must be"),
-        ("-o b.npy --memory 9MB --dtype uint8", "uint8 cannot hold"),
+        ("-o b.npy --memory 11MB --dtype uint8", "uint8 cannot hold"),
         ("-o b.npy --memory 100kB", "the smallest needs"),
         ("-o b.fits --memory 1MB", "is allowed"),
         ("-o b.npy --scheduler tcp://127.0.0.1:1", "must be .zarr"),
@@ -216,8 +216,8 @@ def test_refusals_leave_nothing_behind(cli):
 
 def test_a_file_past_the_memory_is_measured_and_learned_from(cli, monkeypatch):
     np.save("a.npy", NOISY)
-    monkeypatch.setattr("cosparse.cli.routing.data_budget", lambda memory: 10**6)
-    monkeypatch.setattr("cosparse.cli.parts.check_memory", None)
+    monkeypatch.setattr("cosparse.files.reading.process_budget", lambda memory: 10**6)
+    monkeypatch.setattr("cosparse.files.reading.require_room", None)
     (image,) = json.loads(cli("noise a.npy --json").out)["files"][0]["images"]
     assert image["sigma"] == pytest.approx(cosparse.estimate_noise(NOISY).sigma)
     assert cli("learn a.npy -o model.npz --quality fast").status == 0
@@ -243,15 +243,15 @@ def test_streaming_needs_no_dask_and_zarr_says_what_to_install(spawn):
 def test_blocks_of_an_input_that_was_replaced_during_the_job_are_never_published(cli, monkeypatch):
     np.save("a.npy", NOISY)
     run(cli, "a.npy -o whole.zarr")
-    original = Transfer.denoise
+    original = FittedBlocks._run_block
 
-    def replacing(self, grid, fits, index, n_jobs):
+    def replacing(self, sink, index, n_jobs):
         if index == 2:
             np.save("a.npy", NOISY[::-1])
-        return original(self, grid, fits, index, n_jobs)
+        return original(self, sink, index, n_jobs)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Transfer, "denoise", replacing)
+        patch.setattr(FittedBlocks, "_run_block", replacing)
         assert "changed while it was being read" in cli(f"denoise a.npy -o b.zarr {SMALL}").err[-1]
     assert not Path("b.zarr").exists()
     np.save("a.npy", NOISY)

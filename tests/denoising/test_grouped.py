@@ -4,8 +4,7 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import cosparse
-from cosparse.denoising.method import Field
-from cosparse.denoising.survey import survey
+from cosparse.denoising.traits import measure_traits
 
 
 def noisy(clean, sigma):
@@ -66,5 +65,5 @@ def test_a_coarse_axis_gets_short_patches():
 
 def test_signals_get_patches_that_suit_them():
     steps, tone = np.repeat(np.arange(300) % 7, 17), np.sin(np.arange(5000) / 3)
-    short, long = (survey(Field(noisy(4.0 * signal[None], 1))).patch_scale for signal in (steps, tone))
+    short, long = (measure_traits([noisy(4.0 * signal[None], 1)]).patch_scale for signal in (steps, tone))
     assert short < 1 < long

@@ -5,10 +5,11 @@ from hypothesis import strategies as st
 from skimage import data
 
 import cosparse
-from cosparse.denoising.method import Field
-from cosparse.denoising.pursuit_method import METHODS, learn
-from cosparse.storage import load
+from cosparse import load
+from cosparse.denoising.method import MethodOptions, WhitenedPlanes
+from cosparse.denoising.pursuit_method import learn
 
+METHODS = ("transform-ksvd", "subset-pursuit", "analysis-ksvd", "finite-difference")
 DIFFERENCES = cosparse.finite_difference_operator((8, 8))
 
 
@@ -19,13 +20,12 @@ def blocks(shape, side=8, seed=0):
 
 
 def learned(method, fields, sigma=1.0, patch=None):
-    rng = np.random.default_rng(0)
-    return learn(method, fields, sigma, patch=patch, spacing=None, rng=rng, n_jobs=1, progress=None)
+    return learn(MethodOptions(method, patch=patch), fields, (), sigma, 1, None)
 
 
 def image_field():
     noisy = data.camera()[100:164, 200:264] / 15 + np.random.default_rng(0).standard_normal((64, 64))
-    return Field(noisy[None].astype(np.float32))
+    return WhitenedPlanes(noisy[None].astype(np.float32))
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -41,11 +41,13 @@ def test_noise_is_removed_in_any_dimension(method, shape, side):
 def test_a_model_denoises_a_field_of_any_shape(shape, dtype):
     shape = [min(length, 9 if axis < 3 else 3) for axis, length in enumerate(shape[::-1])][::-1]
     planes = (3 + blocks(shape)[1][None]).astype(dtype)
-    for model in learned(DIFFERENCES, [image_field()]), learned("subset-pursuit", [Field(planes)]):
-        estimate = model.denoise(Field(planes), 1, None)
+    for model in learned(DIFFERENCES, [image_field()]), learned("subset-pursuit", [WhitenedPlanes(planes)]):
+        estimate = model.denoise(WhitenedPlanes(planes), MethodOptions(), 1, None)
         assert (estimate.shape, estimate.dtype) == (planes.shape, dtype)
         assert np.std(estimate) <= 1.0001 * np.std(planes)
-        np.testing.assert_allclose(model.denoise(Field(np.full_like(planes, 3)), 1, None), 3, rtol=1e-5)
+        np.testing.assert_allclose(
+            model.denoise(WhitenedPlanes(np.full_like(planes, 3)), MethodOptions(), 1, None), 3, rtol=1e-5
+        )
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -89,10 +91,12 @@ class Recorder:
 
 
 def test_a_learner_sees_the_datas_units_and_no_filled_samples():
-    field = Field(np.random.default_rng(0).uniform(0, 9, (1, 200, 200)), np.zeros((1, 200, 200), bool))
+    field = WhitenedPlanes(
+        np.random.default_rng(0).uniform(0, 9, (1, 200, 200)), np.zeros((1, 200, 200), bool)
+    )
     field.missing[0, ::30, ::30] = True
     field.planes[field.missing] = 100
-    history = learned(Recorder(), (field for _ in range(3)), sigma=10.0).history
+    history = learned(Recorder(), [field] * 3, sigma=10.0).history
     assert history == {"greatest": [pytest.approx(90, rel=1e-3)], "count": [20_000]}
     field.missing[0, ::4, ::4] = True
     assert learned(Recorder(), [field]).history["count"][0] >= 5000

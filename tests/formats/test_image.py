@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal
 
-from cosparse.formats import Image, check_memory
+from cosparse.files.reading import require_room
+from cosparse.formats import Image
 
 
 def image(stored, **more):
@@ -43,4 +44,4 @@ def test_a_ruinous_dtype_is_refused(values):
 
 def test_a_huge_header_is_refused_without_decoding():
     with pytest.raises(ValueError, match=r"declares 1000000 × 1000000 × 1000 samples.*GB is free"):
-        check_memory([Image((10**6, 10**6, 1000), np.dtype("u2"), "ZYX", pytest.fail)])
+        require_room([Image((10**6, 10**6, 1000), np.dtype("u2"), "ZYX", pytest.fail)])

@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.sparse.linalg import aslinearoperator
 
+from cosparse.arrays.layout import Layout
 from cosparse.inverse.blur import Blur
 from cosparse.inverse.fourier import Fourier
 from cosparse.inverse.linear import Linear
 from cosparse.inverse.mask import Mask
-from cosparse.layout import Layout
 
 NO_NOISE = np.array(0.0)
 spaces = st.lists(st.integers(2, 6), min_size=1, max_size=3).map(tuple)
@@ -52,7 +52,7 @@ def test_the_data_step_is_a_stationary_point(kind):
     model = make(kind, (5, 4), True, rng)
     model.steps = 300
     near, weight = random(rng, model.back_projection.shape, True), np.reshape([0.3, 2], (2, 1, 1))
-    x = model.fit(near, weight, near)
+    x = model.fit(near, weight)
     np.testing.assert_allclose(model.adjoint(model.forward(x) - model.values), weight * (near - x), atol=1e-5)
 
 

@@ -25,7 +25,7 @@ def spectrum(image, axes=(-2, -1)):
 TASKS = {
     "inpaint": lambda a=1, b=0, **options: cosparse.inpaint(a * IMAGE + b, missing=HALF, **options),
     "deblur": lambda a=1, b=0, **options: cosparse.deblur(a * BLURRED + b, PSF, **options),
-    "mri": lambda a=1, b=0, **options: cosparse.reconstruct_mri(LINES * spectrum(a * IMAGE), **options) + b,
+    "mri": lambda a=1, b=0, **options: cosparse.reconstruct_mri(LINES * spectrum(a * IMAGE + b), **options),
 }
 every_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 
@@ -64,8 +64,11 @@ def test_any_shape_is_restored(shape, is_complex):
     clean = np.sin(np.indices(shape).sum(axis=0) / 5) * (np.exp(1j) if is_complex else 1)
     missing = np.reshape(np.arange(clean.size) % 7 == 4, shape)
     assert np.abs(cosparse.inpaint(np.where(missing, np.nan, clean)) - clean).max() < 0.15
+    # Steps, which this blur spoils far more than the noise does.
+    clean = (np.indices(shape)[-1] // 4 % 2) * (np.exp(1j) if is_complex else 1.0)
     blurred = ndimage.convolve1d(clean, [0.25, 0.5, 0.25]) + 0.01 * rng.standard_normal(shape)
-    assert np.std(cosparse.deblur(blurred, [1, 2, 1], sigma=0.01) - clean) < 0.04
+    error = np.std(cosparse.deblur(blurred, [1, 2, 1], sigma=0.01) - clean)
+    assert error < 0.04 and (error < 0.3 * np.std(blurred - clean) or shape == (3, 3))
 
 
 def test_deblurring_handles_real_borders_and_gaps():
@@ -167,3 +170,17 @@ def test_constant_data_stays_constant():
 def test_errors_name_the_cause(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+@every_task
+def test_spacing_shapes_the_patches(task):
+    plain = task(quality="fast", spacing=(1, 1))
+    assert not np.array_equal(task(quality="fast", spacing=(1, 4)), plain)
+    with pytest.raises(ValueError, match="spacing must have a number for each"):
+        task(spacing=(1,))
+
+
+def test_a_short_last_axis_is_searched_like_a_long_one():
+    holed = np.where(np.tile(HALF, (2, 1))[:, :12], np.nan, data.camera()[90:218, 200:212])
+    narrow, wide = cosparse.inpaint(holed, quality="fast"), cosparse.inpaint(holed.T, quality="fast")
+    assert psnr(narrow, data.camera()[90:218, 200:212]) > psnr(wide.T, data.camera()[90:218, 200:212]) - 0.3

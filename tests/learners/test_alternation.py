@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import cosparse
 from cosparse import AnalysisKSVD, SubsetPursuit, TransformKSVD
 from cosparse.learners.rows import least_eigenvectors
-from cosparse.learners.statistics import Block
+from cosparse.learners.statistics import SampleBatch
 from cosparse.validation import unit_rows
 
 seeds = st.integers(0, 2**32)
@@ -45,7 +45,9 @@ def test_statistics_match_plain_sums_and_add_up(seed, n_rows, width, count):
     learner = TransformKSVD(init=operator)
     learner.components_ = operator
     coder = pickle.loads(pickle.dumps(learner._coder()))
-    sums = Block(X[:1]).statistics(operator, coder).combine(Block(X[1:]).statistics(operator, coder))
+    sums = (
+        SampleBatch(X[:1]).statistics(operator, coder).combine(SampleBatch(X[1:]).statistics(operator, coder))
+    )
     members = (learner._encode(X) == 0).astype(float)
     expected = np.stack([(X.T * member) @ X for member in members.T])
     np.testing.assert_allclose(np.tril(sums.grams), np.tril(expected), atol=1e-5 * expected.max())

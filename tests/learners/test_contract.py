@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import cosparse
-from cosparse.storage import load, save
+from cosparse import load, save
 
 ALTERNATING = [
     cosparse.TransformKSVD(),

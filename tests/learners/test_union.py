@@ -6,7 +6,8 @@ from scipy.stats import ortho_group
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from cosparse import UnionOfTransforms
-from cosparse.learners.union_steps import UnionCoder, improve_union
+from cosparse.kernels.thresholding import UnionCoder
+from cosparse.learners.union_steps import improve_union
 
 
 @parametrize_with_checks([UnionOfTransforms(2, max_iter=3)])

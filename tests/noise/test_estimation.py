@@ -4,7 +4,6 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 from cosparse import NoiseModel, estimate_noise
-from cosparse.noise.estimation import fit_noise
 
 CAMERA = data.camera().astype(np.float32)
 COLOUR = data.astronaut()[:256, 128:384].astype(np.float32)
@@ -85,9 +84,14 @@ def test_stripes(shape, correlation):
     assert model.neighbour_correlation == pytest.approx(correlation, abs=0.08)
 
 
-def test_blotches_under_white_noise():
-    model = estimate_noise(CAMERA + 15 * normal(seed=1) + 12 * blurred_noise(CAMERA.shape, 3))
-    assert model.sigma == pytest.approx(np.hypot(15, 12), rel=0.08)
+def test_blotches_under_white_noise_are_usually_found_and_never_overstated():
+    def sigma(seed):
+        blotches = gaussian_filter(normal(seed=2 * seed), 3, mode="wrap")
+        return estimate_noise(CAMERA + 15 * normal(seed=2 * seed + 1) + 12 * blotches / blotches.std()).sigma
+
+    sigmas = [sigma(seed) for seed in range(10)]
+    assert np.median(sigmas) == pytest.approx(np.hypot(15, 12), rel=0.08)
+    assert min(sigmas) > 0.98 * 15 and max(sigmas) < 1.02 * np.hypot(15, 12)
 
 
 def test_correlation_between_channels():
@@ -111,11 +115,9 @@ def test_scale_changes_only_the_units(scale):
     assert scaled.spectrum == pytest.approx(plain.spectrum, rel=0.05)
 
 
-def test_separate_blocks_of_any_size():
-    counts = 3.0 * np.random.default_rng(0).poisson(np.tile(CAMERA, (3, 3)) / 3)[None]
-    assert fit_noise([counts]).curves[0].gain == pytest.approx(3, rel=0.1)
-    blocks = [counts[:, :200, :190], counts[:, 200:400, 200:400], counts[:, 700:900, :200], counts[:, :3, :3]]
-    assert fit_noise(blocks).curves[0].gain == pytest.approx(3, rel=0.1)
+def test_a_large_array_is_measured_on_excerpts():
+    counts = 3.0 * np.random.default_rng(0).poisson(np.tile(CAMERA, (3, 3)) / 3)
+    assert estimate_noise(counts).curves[0].gain == pytest.approx(3, rel=0.1)
 
 
 def test_batch_items_share_one_model():

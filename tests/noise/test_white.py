@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from cosparse.noise.white import white_sigma
+from cosparse import estimate_noise
+
+
+def white_sigma(planes):
+    curves = estimate_noise(planes, noise="gaussian", channel_axis=0).curves
+    return np.sqrt([curve.variances[0] for curve in curves])
 
 
 def normal(shape):

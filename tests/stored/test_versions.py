@@ -1,5 +1,7 @@
 """Files that earlier releases wrote still open and work."""
 
+import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -51,3 +53,28 @@ def test_a_noise_model_keeps_its_curve():
 @pytest.mark.parametrize("name", storage.CLASSES)
 def test_every_stored_name_leads_to_a_class(name):
     assert isinstance(storage._find_class(name), type)
+
+
+def contents(path):
+    with np.load(path) as archive:
+        arrays = sorted(
+            (name.rpartition(".")[2], archive[name].tobytes()) for name in archive if name != "manifest"
+        )
+        return archive["manifest"].item(), arrays
+
+
+@pytest.mark.parametrize(
+    "path", sorted(FOLDER.parent.glob("version-*/*.npz")), ids=lambda p: f"{p.parent.name}-{p.stem}"
+)
+def test_a_file_saved_again_has_all_its_arrays_and_only_public_names(tmp_path, path):
+    cosparse.save(cosparse.load(path), tmp_path / "a.npz")
+    manifest, arrays = contents(tmp_path / "a.npz")
+    assert arrays == contents(path)[1] and json.loads(manifest)["version"] == storage.VERSION
+    assert set(re.findall(r'"class": "(\w+)"', manifest)) <= set(cosparse.__all__)
+
+
+def test_version_1_kept_the_quality_with_the_transforms(tmp_path):
+    arrays = dict(np.load(FOLDER / "Denoiser-two-scales.npz"))
+    before, _, after = arrays["manifest"].item().rpartition('"balanced"')
+    np.savez(tmp_path / "a.npz", **arrays | {"manifest": f'{before}"fast"{after}'})
+    assert cosparse.load(tmp_path / "a.npz").quality == "fast"

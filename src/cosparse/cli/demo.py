@@ -9,8 +9,8 @@ from cyclopts import Parameter
 
 import cosparse
 
-from . import figures, terminal
-from .options import Method, Quality
+from ..choices import Method, Quality
+from . import terminal
 
 
 def demo(
@@ -46,6 +46,7 @@ def demo(
     import numpy as np
     import skimage.data
 
+    from ..files import figures
     from ..validation import check_number
 
     check_number("--sigma", sigma, 0)

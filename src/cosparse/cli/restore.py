@@ -1,23 +1,24 @@
 """`cosparse inpaint`, `cosparse deblur` and `cosparse mri`."""
 
-from dataclasses import asdict, dataclass, replace
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cyclopts import Parameter
 
 import cosparse
 
-from .options import Inputs, Method, Quality, Reading, Writing, as_flags
+from ..choices import Method, Quality
+from ..files.options import Reading, Writing
+from . import terminal
+from .options import Inputs, Json, Output, ReadingFlags, Threads, WritingFlags
 
-if TYPE_CHECKING:
-    from .arrays import Data
-    from .batch import Record, Turn
 
-
-@Parameter(name="*", group="Solving")
+@Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Solving:
+class Restoring:
     """The options that every restoration takes.
 
     Parameters
@@ -28,36 +29,22 @@ class Solving:
         The prior.
     quality
         How much work the solver does.
-    n_jobs
-        The number of threads. By default, every core.
     random_state
         The seed.
     """
 
+    output: Output
     sigma: float | None = None
     method: Method = "grouped"
     quality: Quality = "balanced"
-    n_jobs: int | None = None
+    n_jobs: Threads = None
     random_state: int = 0
-
-    def arguments(self, turn: "Turn") -> dict[str, Any]:
-        return asdict(self) | {"n_jobs": turn.n_jobs, "progress": turn.progress}
-
-    def flags(self, **files: Path | None) -> str:
-        """What is recorded in the output. Folders are left out, since they may be private."""
-        names = {option: path and path.name for option, path in files.items()}
-        return as_flags(names | asdict(replace(self, n_jobs=None)))
+    json: Json = False
+    writing: WritingFlags = Writing()
+    reading: ReadingFlags = Reading()
 
 
-def inpaint(
-    inputs: Inputs,
-    /,
-    *,
-    missing: Path | None = None,
-    solving: Solving = Solving(),
-    writing: Writing,
-    reading: Reading = Reading(),
-) -> int:
+def inpaint(inputs: Inputs, /, *, missing: Path | None = None, restoring: Restoring) -> int:
     """Fill in missing pixels, dead lines, scratches and text.
 
     Examples:
@@ -75,23 +62,15 @@ def inpaint(
 
     mask = _read_plain("--missing", missing) if missing else None
 
-    def operation(data: "Data", turn: "Turn", _: "Record") -> Any:
-        if mask is None and not np.ma.masked_invalid(data.values).mask.any():
+    def restore(values: Any, **options: Any) -> Any:
+        if mask is None and not np.ma.masked_invalid(values).mask.any():
             raise ValueError("it has no NaN or no-data value; mark what to fill with --missing")
-        return cosparse.inpaint(data.values, missing=mask, **data.layout, **solving.arguments(turn))
+        return cosparse.inpaint(values, missing=mask, **options)
 
-    return _rewrite("inpaint", inputs, operation, solving, writing, reading, missing=missing)
+    return _rewrite("inpaint", restore, {"missing": missing}, inputs, restoring)
 
 
-def deblur(
-    inputs: Inputs,
-    /,
-    *,
-    psf: Path,
-    solving: Solving = Solving(),
-    writing: Writing,
-    reading: Reading = Reading(),
-) -> int:
+def deblur(inputs: Inputs, /, *, psf: Path, restoring: Restoring) -> int:
     """Undo a known blur.
 
     Examples:
@@ -104,12 +83,8 @@ def deblur(
     psf
         An image of the point-spread function, centred, with no background. Its scale does not matter.
     """
-    kernel = _read_plain("--psf", psf)
-
-    def operation(data: "Data", turn: "Turn", _: "Record") -> Any:
-        return cosparse.deblur(data.values, kernel, **data.layout, **solving.arguments(turn))
-
-    return _rewrite("deblur", inputs, operation, solving, writing, reading, psf=psf)
+    restore = functools.partial(cosparse.deblur, psf=_read_plain("--psf", psf))
+    return _rewrite("deblur", restore, {"psf": psf}, inputs, restoring)
 
 
 def mri(
@@ -119,9 +94,7 @@ def mri(
     sampled: Path | None = None,
     sensitivities: Path | None = None,
     magnitude: bool = False,
-    solving: Solving = Solving(),
-    writing: Writing,
-    reading: Reading = Reading(),
+    restoring: Restoring,
 ) -> int:
     """Reconstruct images from undersampled Cartesian k-space.
 
@@ -142,11 +115,11 @@ def mri(
     """
     import numpy as np
 
+    from ..arrays.layout import result_dtype
     from ..formats import Image
-    from ..layout import result_dtype
 
     mask = _read_plain("--sampled", sampled) if sampled else None
-    maps = _read("--sensitivities", sensitivities).values if sensitivities else None
+    maps = _read("--sensitivities", sensitivities)[0] if sensitivities else None
     coil_axes = int(maps is not None)
 
     def header(kspace: Image) -> Image:
@@ -156,51 +129,67 @@ def mri(
         dtype = np.finfo(dtype).dtype if magnitude else dtype
         return replace(kspace, shape=kspace.shape[coil_axes:], axes=kspace.axes[coil_axes:], dtype=dtype)
 
-    def operation(data: "Data", turn: "Turn", _: "Record") -> Any:
+    def restore(kspace: Any, channel_axis: Any, batch_axes: Any, spacing: Any, **options: Any) -> Any:
         image = cosparse.reconstruct_mri(
-            data.values,
+            kspace,
             sampled=mask,
             sensitivities=maps,
-            channel_axis=data.channel_axis and data.channel_axis - coil_axes,
-            batch_axes=[axis - coil_axes for axis in data.batch_axes if axis >= coil_axes],
-            **solving.arguments(turn),
+            channel_axis=channel_axis and channel_axis - coil_axes,
+            batch_axes=[axis - coil_axes for axis in batch_axes if axis >= coil_axes],
+            spacing=spacing and spacing[coil_axes:],
+            **options,
         )
         return np.abs(image) if magnitude else image
 
     files = {"sampled": sampled, "sensitivities": sensitivities}
-    return _rewrite("mri", inputs, operation, solving, writing, reading, header, **files)
+    return _rewrite("mri", restore, files, inputs, restoring, header)
 
 
 def _rewrite(
     command: str,
+    restore: Callable[..., Any],
+    files: dict[str, Path | None],
     inputs: Inputs,
-    operation: Any,
-    solving: Solving,
-    writing: Writing,
-    reading: Reading,
-    header: Any = None,
-    **files: Path | None,
+    restoring: Restoring,
+    header: Callable[[Any], Any] = lambda image: image,
 ) -> int:
-    from .plan import plan_jobs
-    from .rewriting import rewrite_files
+    from ..files.batch import Batch, OpenJob, Record
+    from ..files.jobs import plan_jobs
+    from ..files.reading import ImageSource, require_room
+    from ..files.rewriting import Rewriter
 
-    jobs = plan_jobs(inputs, writing, filter(None, files.values()))
-    return rewrite_files(
-        command, solving.flags(**files), jobs, operation, reading, writing, solving.n_jobs, header=header
+    solving = {name: getattr(restoring, name) for name in ("sigma", "method", "quality", "random_state")}
+
+    def operation(source: ImageSource, values: Any, opened: OpenJob, _: Record) -> Any:
+        return restore(values, **source.roles, **solving, n_jobs=opened.n_jobs, progress=opened.progress)
+
+    def write(opened: OpenJob, stores: list[Any]) -> list[Record]:
+        require_room(opened.document.images, is_restoring=True)
+        return rewriter.in_memory(operation, opened, stores)
+
+    # The folders of the other files are not recorded, since they may be private.
+    names = {option: path and path.name for option, path in files.items()}
+    rewriter = Rewriter(command, names | solving, restoring.reading, restoring.writing)
+    jobs = plan_jobs(
+        inputs, restoring.output, restoring.reading, restoring.writing, filter(None, files.values())
     )
+    with terminal.working(command) as progress:
+        report = rewriter.run(jobs, Batch(restoring.n_jobs, progress, terminal.say_outcome), write, header)
+    return terminal.conclude(report, restoring.json)
 
 
-def _read(option: str, path: Path) -> "Data":
+def _read(option: str, path: Path) -> tuple[Any, int | None]:
+    """The values of a file's only image, and their channel axis."""
     from .. import formats
-    from . import terminal
-    from .arrays import Data
+    from ..files.reading import ImageSource, require_room
 
     try:
         images = formats.open_document([path], formats.FormatOptions(is_matrix=True)).images
         if len(images) != 1:
             raise ValueError(f"it must hold one image, not {len(images)}")
-        formats.check_memory(images)
-        return Data.of(images[0], images[0].read(), Reading())
+        require_room(images)
+        source = ImageSource.of(images[0], Reading())
+        return source.read([source.everywhere])[0], source.roles["channel_axis"]
     except Exception as error:  # Each decoder has errors of its own.
         raise ValueError(f"{option} {path}: {terminal.describe(error)}") from error
 
@@ -209,10 +198,10 @@ def _read_plain(option: str, path: Path) -> Any:
     """A mask or PSF. Paint programs save them in colour, so the channels are merged."""
     import numpy as np
 
-    data = _read(option, path)
-    if data.channel_axis is None or path.suffix.lower() == ".npy":  # There, channels are only a guess.
-        return data.values
-    channels = np.moveaxis(data.values, data.channel_axis, 0)
+    values, channel_axis = _read(option, path)
+    if channel_axis is None or path.suffix.lower() == ".npy":  # There, channels are only a guess.
+        return values
+    channels = np.moveaxis(values, channel_axis, 0)
     if option == "--psf" and (channels != channels[0]).any():
         raise ValueError(f"--psf {path}: its channels differ, and one PSF serves them all; save it in grey")
     return channels.max(axis=0)

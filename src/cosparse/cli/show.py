@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 import cosparse
 
-from . import figures, terminal
+from . import terminal
 
 #: The number of iterations that are printed, spread over the history.
 _LINES = 10
@@ -32,6 +32,8 @@ def show(
     overwrite
         Replace figures that exist.
     """
+    from ..files import figures
+
     stored = cosparse.load(model)
     operator, patch, history = _learned(stored)
     drawings = {}

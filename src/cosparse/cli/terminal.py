@@ -6,14 +6,12 @@ import logging
 import os
 import sys
 import threading
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextvars import ContextVar
 from typing import Any, TextIO
 
-#: The file that this thread is working on, which its warnings are about.
-subject: ContextVar[str] = ContextVar("subject", default="")
+from ..files.messages import current_file, describe
+
 _lock = threading.Lock()
 #: What libpng says of every interlaced file, and tifffile of a tag that is read here without it.
 _NEEDLESS = ("Interlace handling", "GDAL_NODATA")
@@ -34,10 +32,6 @@ def result(line: str) -> None:
     _print(line, sys.stdout)
 
 
-def result_json(value: object) -> None:
-    print(json.dumps(value, indent=2, allow_nan=False))
-
-
 def say(line: str) -> None:
     _print(f"cosparse: {line}", sys.stderr)
 
@@ -48,24 +42,37 @@ def say_notes(name: object, notes: Sequence[str]) -> None:
         say(f"{name}: {note}")
 
 
+def say_outcome(job: object, record: dict[str, Any]) -> None:
+    """Say how a job ended, and at a terminal how its file was understood, so that a wrong guess is seen."""
+    say_notes(job, record.get("notes", ()))
+    if "error" in record:
+        say(f"error: {job}: {record['error']}")
+    elif record["outputs"]:
+        parts = [
+            f"{each['name']} {'copied' if 'copied' in each else each['axes']}".strip()
+            for each in record["images"]
+        ]
+        chat(f"{job} → {record['outputs'][0]} ({'; '.join(parts[:4])}{'; …' * (len(parts) > 4)})")
+        if resumed := sum(each.get("resumed", 0) for each in record["images"]):
+            chat(f"{resumed} blocks were kept from an earlier run")
+
+
+def conclude(report: dict[str, Any], as_json: bool) -> int:
+    """Sum a batch up, and return the exit status."""
+    if as_json:
+        print(json.dumps(report, indent=2, allow_nan=False))
+    if len(report["files"]) > 1:
+        summary = ", ".join(
+            f"{report[kind]} {kind}" for kind in ("done", "skipped", "failed") if report[kind]
+        )
+        (say if report["failed"] else chat)(summary)
+    return 1 if report["failed"] else 0
+
+
 def chat(line: str) -> None:
     """Say something only to a person at a terminal."""
     if sys.stderr.isatty():
         _print(line, sys.stderr)
-
-
-def describe(error: BaseException) -> str:
-    """The cause of a failure, in one line."""
-    if os.environ.get("COSPARSE_TRACEBACK"):
-        traceback.print_exception(error)
-    text = " ".join(str(error).split())
-    if isinstance(error, OSError) and error.strerror:
-        name = os.fsdecode(error.filename) if isinstance(error.filename, str | bytes | os.PathLike) else ""
-        return f"{name}: {error.strerror}" if name not in ("", subject.get()) else error.strerror
-    if isinstance(error, MemoryError):
-        return f"out of memory. {text}".strip()
-    is_worded = isinstance(error, ValueError | TypeError | OSError) or "cyclopts" in type(error).__module__
-    return text if is_worded and text else f"{type(error).__name__}: {text}"
 
 
 def say_error(error: BaseException) -> None:
@@ -79,22 +86,12 @@ def say_interrupted() -> None:
 
 
 @contextlib.contextmanager
-def about(name: object) -> Iterator[None]:
-    """Name the file that this thread's warnings are about."""
-    token = subject.set(str(name))
-    try:
-        yield
-    finally:
-        subject.reset(token)
-
-
-@contextlib.contextmanager
 def plain_warnings() -> Iterator[None]:
     """Print each warning, the libraries' logs included, once for each file and as one line."""
     seen = set()
 
     def show(message: object, *_: object, **__: object) -> None:
-        line = ": ".join(filter(None, ["warning", subject.get(), " ".join(str(message).split())]))
+        line = ": ".join(filter(None, ["warning", current_file.get(), " ".join(str(message).split())]))
         if line not in seen:
             seen.add(line)
             say(line)

@@ -1,15 +1,24 @@
-"""What a denoising method is given, and what it must offer."""
+"""What a denoising method is given."""
 
+import math
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, get_args
 
+import numpy as np
 from numpy.typing import NDArray
 
-from ..parallel import Progress
+from ..arrays.layout import Layout
+from ..arrays.patches import Shape
+from ..choices import Method, Quality
+from ..learners.operators import check_patch_shape
+from ..validation import check_choice, check_number, random_generator
+
+METHODS = get_args(Method)
+MAX_PATCH_SIZE = 1024
 
 
 @dataclass(frozen=True)
-class Field:
+class WhitenedPlanes:
     """Data as a method sees it, after the pipeline has dealt with the input contract and the noise model.
 
     Attributes
@@ -27,12 +36,62 @@ class Field:
 
     planes: NDArray
     missing: NDArray | None = None
-    origin: tuple[int, ...] | None = None
-    extent: tuple[int, ...] | None = None
+    origin: Shape | None = None
+    extent: Shape | None = None
 
 
-class Model(Protocol):
-    """What a method has learned. Implementations are frozen dataclasses, which makes them storable."""
+@dataclass(frozen=True)
+class MethodOptions:
+    """A method with its options. `spacing` and `patch` have an entry for each axis of a plane."""
 
-    def denoise(self, field: Field, n_jobs: int | None, progress: Progress | None) -> NDArray:
-        """Estimate the noise-free planes. The field may have any shape, and is not modified."""
+    method: Any = "grouped"
+    quality: str = "balanced"
+    spacing: tuple[float, ...] | None = None
+    patch: Shape | None = None
+    seed: int = 0
+
+    @classmethod
+    def of(
+        cls, layout: Layout, method: Any, quality: str, spacing: Any, patch_shape: Any, random_state: Any
+    ) -> "MethodOptions":
+        """Check the options of `denoise` that have these names."""
+        if isinstance(method, str):
+            check_choice("method", method, METHODS)
+        elif not hasattr(method, "fit") and np.ndim(method) != 2:
+            raise TypeError(f"method must be one of {METHODS}, a learner or a 2-D operator; got {method!r}")
+        check_choice("quality", quality, get_args(Quality))
+        seed = int(random_generator(random_state).integers(2**63))
+        return cls(method, quality, _plane_spacing(spacing, layout), _plane_patch(patch_shape, layout), seed)
+
+    @property
+    def is_grouped(self) -> bool:
+        """Whether the method is the default one, not a single operator."""
+        return isinstance(self.method, str) and self.method == "grouped"
+
+
+def _plane_spacing(spacing: Any, layout: Layout) -> tuple[float, ...] | None:
+    if spacing is None:
+        return None
+    if np.shape(spacing) != (len(layout.shape),):
+        raise ValueError(
+            f"spacing must have a number for each of the {len(layout.shape)} axes; got {spacing!r}"
+        )
+    steps = tuple(check_number("spacing", spacing[axis], 0) for axis in layout.spatial_axes)
+    if not all(steps):
+        raise ValueError(f"spacing must be positive; got {spacing!r}")
+    return steps
+
+
+def _plane_patch(patch_shape: Any, layout: Layout) -> Shape | None:
+    if patch_shape is None:
+        return None
+    axes = layout.denoised_axes
+    sides = check_patch_shape(patch_shape) * (1 if np.iterable(patch_shape) else len(axes))
+    if len(sides) != len(axes):
+        raise ValueError(
+            f"patch_shape must have a side for each of the {len(axes)} spatial axes; got {sides}"
+        )
+    patch = tuple(min(sides[axes.index(axis)], layout.shape[axis]) for axis in layout.spatial_axes)
+    if math.prod(patch) > MAX_PATCH_SIZE:
+        raise ValueError(f"patch_shape must hold at most {MAX_PATCH_SIZE} samples; got {sides}")
+    return patch

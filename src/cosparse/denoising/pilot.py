@@ -1,21 +1,17 @@
-"""The first estimate: hard thresholding of each patch in the best of a union of learned transforms."""
-
-import math
+"""The transforms in which the first estimate, the pilot, thresholds each patch."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..learners.union_steps import UnionCoder, improve_union, split_union
-from ..operators import dct_operator
-from ..parallel import Progress
-from ..patches import Shape, filter_patches, fit_patch
+from ..arrays.patches import Shape
+from ..learners.operators import dct_operator
+from ..learners.union_steps import improve_union, split_union
 
 PATCH_SIZE = 64
 #: In units of the noise's standard deviation.
 THRESHOLD = 3.0
 # With fewer samples for each of its rows, a transform learns the noise.
 _SAMPLES_FOR_A_ROW = 30
-_TAPER = 1.0
 
 
 def learn_transforms(samples: NDArray, patch: Shape, count: int, rounds: int, n_jobs: int | None) -> NDArray:
@@ -29,37 +25,3 @@ def learn_transforms(samples: NDArray, patch: Shape, count: int, rounds: int, n_
     for _ in range(rounds - 1):
         transforms, _ = improve_union(transforms, samples, THRESHOLD, n_jobs)
     return transforms
-
-
-def threshold_patches(
-    planes: NDArray,
-    transforms: NDArray,
-    patch: Shape,
-    cell: int,
-    origin: Shape,
-    n_jobs: int | None,
-    progress: Progress | None,
-) -> NDArray:
-    """Threshold one mean-free patch in every `cell` samples. Sparser patches weigh more in the average."""
-    size = math.prod(patch)
-    coder = UnionCoder(transforms, THRESHOLD, planes.dtype)
-    averaging = np.full(size, 1 / size, planes.dtype)
-
-    def threshold(rows: NDArray, _: int) -> NDArray:
-        patches = rows[:, :size]
-        means = (patches @ averaging)[:, None]
-        patches -= means
-        estimates, kept = coder.decode(coder.code(rows))
-        np.add(estimates, means, out=patches)
-        return 1 / (1 + kept)
-
-    return filter_patches(
-        planes,
-        patch,
-        threshold,
-        stride=fit_patch(patch, cell, [1 / side for side in patch]),
-        phase=tuple(-start for start in origin),
-        taper=_TAPER,
-        n_jobs=n_jobs,
-        progress=progress,
-    )

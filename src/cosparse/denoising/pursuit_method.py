@@ -1,9 +1,10 @@
 """The papers' denoiser: one operator for all patches, and optimised backward greedy pursuit on each."""
 
 import copy
+import functools
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,16 +12,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..operators import check_patch_shape, dct_operator, finite_difference_operator
-from ..parallel import Progress, serial_blas, split_progress
-from ..patches import Shape, filter_patches, fit_patch, sample_from_all
-from ..pursuit import Analysis
-from ..validation import check_array, check_choice, check_sides, unit_rows
-from .finishing import wiener_finish
-from .method import Field
-from .pilot import threshold_patches
-
-METHODS = ("transform-ksvd", "subset-pursuit", "analysis-ksvd", "finite-difference")
+from ..arrays.patches import Shape, fit_patch, patch_stride, sample_from_all
+from ..kernels.analysis import Analysis
+from ..kernels.thresholding import threshold_patches
+from ..kernels.tiles import filter_patches
+from ..learners.operators import dct_operator, finite_difference_operator
+from ..parallel import Progress, split_progress
+from ..validation import check_array, check_sides, unit_rows
+from .method import MethodOptions, WhitenedPlanes
+from .pilot import THRESHOLD
 
 _PATCH_SIZE = 64
 _MAX_PATCH_SIZE = 400
@@ -32,6 +32,10 @@ _TEXTURE_FLOOR = 1.5
 # Photographs are at 0.4 and more on the scale of `_is_piecewise_constant`, drawings at 0.1.
 _PIECEWISE_CONSTANT = 0.33
 _GRID = 0.5
+# At "fast", there is a patch in every so many samples; otherwise at every sample.
+_FAST_CELL = 4
+# The noise variance that the Wiener filter assumes; under 1, because its guide understates the signal.
+_WIENER_VARIANCE = 0.7
 _IN_DATA_UNITS = ("gamma", "alpha", "threshold")
 # The pursuit amplifies rounding errors, which float32 keeps well under the noise up to this contrast.
 _FLOAT32_CONTRAST = 1000.0
@@ -53,14 +57,17 @@ class PursuitModel:
         Whether the pursuit's result, averaged with that for the DCT, only guides a Wiener filter. It does for
         the learned methods that are chosen by name. A learner or operator that is passed in gets the pursuit
         alone, so that operators can be compared.
+    binning
+        The second scale, if the data is oversampled.
     """
 
     operator: NDArray
     patch: Shape
     history: dict[str, list[float]]
     finish: bool = False
+    binning: Shape | None = None
 
-    def _check_stored(self) -> None:
+    def check_stored(self) -> None:
         size = math.prod(check_sides("patch", self.patch))
         check_array(
             "operator", self.operator, (None, size, size) if np.ndim(self.operator) == 3 else (None, size)
@@ -70,29 +77,46 @@ class PursuitModel:
         ):
             raise ValueError("operator must have rows of length 1")
 
-    def denoise(self, field: Field, n_jobs: int | None, progress: Progress | None) -> NDArray:
+    def denoise(
+        self, noisy: WhitenedPlanes, options: MethodOptions, n_jobs: int | None, progress: Progress | None
+    ) -> NDArray:
         """Estimate the noise-free planes. Where the patch does not fit, the DCT of a smaller one is used."""
-        space = field.planes.shape[1:]
-        operator, patch = self.operator, (1,) * (len(space) - len(self.patch)) + tuple(self.patch)
-        if len(patch) > len(space) or any(np.greater(patch, space)):
-            patch = fit_patch(space, operator.shape[-1])
-            operator = dct_operator(patch)
+        planes, (operator, patch) = noisy.planes, self._fitting(noisy.planes.shape[1:])
+        stride = patch_stride(patch, _FAST_CELL if options.quality == "fast" else 1)
+        origin = noisy.origin or (0,) * len(patch)
+        if operator.ndim == 3:
+            return threshold_patches(planes, operator, THRESHOLD, patch, stride, origin, n_jobs, progress)
+        phase = tuple(-start for start in origin)
+        filtered = functools.partial(filter_patches, planes, patch, stride=stride, phase=phase, n_jobs=n_jobs)
         stages = split_progress(progress, [3, 1.5, 1] if self.finish else [1])
-        with serial_blas():
-            if operator.ndim == 3:
-                return threshold_patches(
-                    field.planes, operator, patch, 1, (0,) * len(patch), n_jobs, progress
-                )
-            estimate = filter_patches(
-                field.planes, patch, _Projector(operator), n_jobs=n_jobs, progress=stages[0]
-            )
-            if not self.finish:
-                return estimate
-            # A greedy pursuit jumps with the least change of its input; the DCT's does not, and steadies it.
-            cosines = _Projector(dct_operator(patch))
-            estimate += filter_patches(field.planes, patch, cosines, n_jobs=n_jobs, progress=stages[1])
-            estimate /= 2
-            return wiener_finish(field.planes, estimate, patch, n_jobs, stages[2])
+        estimate = filtered(_Projector(operator), progress=stages[0])
+        if not self.finish:
+            return estimate
+        # A greedy pursuit jumps with the least change of its input; the DCT's does not, and steadies it.
+        dct = dct_operator(patch)
+        estimate += filtered(_Projector(dct), progress=stages[1])
+        estimate /= 2
+        return filtered(functools.partial(_wiener, dct.astype(planes.dtype)), estimate, progress=stages[2])
+
+    def halo(self, space: Shape, options: MethodOptions) -> NDArray:
+        """How far the result looks along each axis."""
+        return 2 * np.array(self._fitting(space)[1])
+
+    def _fitting(self, space: Shape) -> tuple[NDArray, Shape]:
+        patch = (1,) * (len(space) - len(self.patch)) + tuple(self.patch)
+        if len(patch) == len(space) and all(np.less_equal(patch, space)):
+            return self.operator, patch
+        patch = fit_patch(space, self.operator.shape[-1])
+        return dct_operator(patch), patch
+
+
+def _wiener(dct: NDArray, patches: NDArray, guides: NDArray) -> NDArray:
+    """Scale each patch's DCT coefficients, but not its mean, by g² / (g² + variance) for the guide's g."""
+    gains = (guides @ dct.T) ** 2
+    gains /= gains + _WIENER_VARIANCE
+    gains[:, 0] = 1
+    np.matmul(gains * (patches @ dct.T), dct, out=patches)
+    return 1 / np.einsum("ij,ij->i", gains, gains)
 
 
 class _Projector:
@@ -103,8 +127,8 @@ class _Projector:
         analyses = Analysis(operator, np.float32), Analysis(operator, np.float64)
         self.single, self.double = ((analysis, analysis.synthesis()) for analysis in analyses)
 
-    def __call__(self, rows: NDArray, channel: int) -> NDArray:
-        return 1 / (1 + self.project(rows[:, : self.size]))
+    def __call__(self, patches: NDArray) -> NDArray:
+        return 1 / (1 + self.project(patches))
 
     def project(self, patches: NDArray) -> NDArray:
         """Project in place, and return the dimension of each patch's subspace."""
@@ -129,31 +153,21 @@ class _Projector:
 
 
 def learn(
-    method: Any,
-    fields: Iterable[Field],
+    options: MethodOptions,
+    first: Sequence[WhitenedPlanes],
+    others: Iterable[WhitenedPlanes],
     sigma: float,
-    *,
-    patch: Shape | None,
-    spacing: tuple[float, ...] | None,
-    rng: np.random.Generator,
     n_jobs: int | None,
     progress: Progress | None,
 ) -> PursuitModel:
-    """The model for a name in METHODS, a learner or an operator. A fitted learner is not fitted again.
+    """The model for a named method, a learner or an operator. A fitted learner is not fitted again.
 
-    The fields are seen once, one at a time. `sigma` is the noise in the data's own units. A learner with
-    a numeric `gamma`, `alpha` or `threshold` is shown the patches in those; any other, in units of the noise.
+    `sigma` is the noise in the data's own units. A learner with a numeric `gamma`, `alpha` or `threshold` is
+    shown the patches in those; any other, in units of the noise.
     """
-    fields = iter(fields)
-    if (first := next(fields, None)) is None:
-        raise ValueError("there is no data to learn from")
-    space = first.planes.shape[1:]
-    if patch is not None and len(patch := check_patch_shape(patch)) != len(space):
-        raise ValueError(f"patch_shape must have one side for each of the {len(space)} axes; got {patch}")
-    named = isinstance(method, str)
-    if named:
-        check_choice("method", method, METHODS)
-    elif (operator := _operator_in(method)) is not None:
+    method, patch, space = options.method, options.patch, first[0].planes.shape[1:]
+    named, rng = isinstance(method, str), np.random.default_rng(options.seed)
+    if not named and (operator := _operator_in(method)) is not None:
         width = operator.shape[-1]
         patch = patch or _patch_for(width, len(space))
         if math.prod(patch) < width and any(np.equal(patch, space)):  # It was shrunk to fit the data.
@@ -163,13 +177,13 @@ def learn(
         if hasattr(method, "components_") or not hasattr(method, "fit"):
             return PursuitModel(operator, patch, copy.deepcopy(getattr(method, "history_", {})))
 
-    patch = patch or fit_patch(space, _PATCH_SIZE, spacing)
+    patch = patch or fit_patch(space, _PATCH_SIZE, options.spacing)
     if (size := math.prod(patch)) > _MAX_PATCH_SIZE:
         raise ValueError(f"patch_shape must hold at most {_MAX_PATCH_SIZE} samples; got {patch}")
     if method == "finite-difference" and size > 1:
         return PursuitModel(finite_difference_operator(patch), patch, {})
     count = _TUNED_PATCHES if named else _PAPERS_PATCHES
-    samples = _training_patches(itertools.chain([first], fields), patch, count, rng)
+    samples = _training_patches(itertools.chain(first, others), patch, count, rng)
     if size < 4 or len(samples) < 8 * size:  # Too little to learn from.
         return PursuitModel(dct_operator(patch), patch, {}, named)
     if named and _is_piecewise_constant(samples, patch):
@@ -177,7 +191,7 @@ def learn(
     learner = _tuned_learner(method, patch, rng) if named else copy.deepcopy(method)
     if any(isinstance(getattr(learner, name, None), Real) for name in _IN_DATA_UNITS):
         samples *= sigma
-    else:  # Learning is chaotic. On a grid, the rounding errors of a change of units seldom reach it.
+    else:  # Round the samples, so that a float32 offset does not change the learned operator.
         samples = np.round(samples / _GRID) * _GRID
     if named or hasattr(type(learner), "transforms_"):
         samples -= samples.mean(axis=1, keepdims=True)
@@ -210,11 +224,12 @@ def _tuned_learner(name: str, patch: Shape, rng: np.random.Generator) -> Any:
     from ..learners.transform_ksvd import TransformKSVD
 
     size = math.prod(patch)
-    kind, redundancy, options = {
+    learners: dict[str, tuple[Any, float, dict[str, Any]]] = {
         "transform-ksvd": (TransformKSVD, 1.5, {"max_iter": 10, "n_nonzero_coefs": size // 4}),
         "subset-pursuit": (SubsetPursuit, 1.25, {"max_iter": 15}),
         "analysis-ksvd": (AnalysisKSVD, 1.25, {"max_iter": 10}),
-    }[name]
+    }
+    kind, redundancy, options = learners[name]
     cosines = dct_operator(patch)[1:]
     mixtures = rng.standard_normal((round(redundancy * size) - len(cosines), len(cosines))) @ cosines
     return kind(init=np.vstack([cosines, mixtures]), rescue=False, random_state=rng, **options)
@@ -238,13 +253,15 @@ def _patch_for(width: int, ndim: int) -> Shape:
     raise ValueError(f"an operator of width {width} fits no square patch of {ndim}-D data: give patch_shape")
 
 
-def _training_patches(fields: Iterable[Field], patch: Shape, count: int, rng: np.random.Generator) -> NDArray:
+def _training_patches(
+    inputs: Iterable[WhitenedPlanes], patch: Shape, count: int, rng: np.random.Generator
+) -> NDArray:
     """Random patches; as far as there are enough, those that are complete and hold more than noise."""
     # A filled-in sample is marked by an imaginary part, which the draw carries along.
     arrays = (
-        field.planes if field.missing is None else field.planes + np.complex64(1j) * field.missing
-        for field in fields
-        if field.planes.ndim == 1 + len(patch)
+        noisy.planes if noisy.missing is None else noisy.planes + np.complex64(1j) * noisy.missing
+        for noisy in inputs
+        if noisy.planes.ndim == 1 + len(patch)
     )
     drawn = sample_from_all(arrays, patch, 3 * count, rng)
     enough = count // 4

@@ -1,34 +1,17 @@
 """Users' files to and from arrays, with their metadata. One module a format; no numerics."""
 
-from .document import Document, FormatOptions
-from .image import Image, check_memory
-from .registry import (
-    SUFFIXES,
-    UNFINISHED,
-    format_of,
-    group_files,
-    is_readable,
-    is_store,
-    open_document,
-    suffix_of,
-)
-from .writing import check_replaceable, prepare, target_format, write
-
-__all__ = [
-    "SUFFIXES",
-    "UNFINISHED",
-    "Document",
-    "FormatOptions",
-    "Image",
-    "check_memory",
-    "check_replaceable",
-    "format_of",
-    "group_files",
-    "is_readable",
-    "is_store",
-    "open_document",
-    "prepare",
-    "suffix_of",
-    "target_format",
-    "write",
-]
+from .document import Document as Document
+from .document import FormatOptions as FormatOptions
+from .image import Image as Image
+from .registry import SUFFIXES as SUFFIXES
+from .registry import UNFINISHED as UNFINISHED
+from .registry import format_of as format_of
+from .registry import group_files as group_files
+from .registry import is_readable as is_readable
+from .registry import is_store as is_store
+from .registry import open_document as open_document
+from .registry import suffix_of as suffix_of
+from .writing import check_replaceable as check_replaceable
+from .writing import prepare as prepare
+from .writing import target_format as target_format
+from .writing import write as write

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ..memory import require_memory
 from .document import Document, FormatOptions, listed
-from .image import Image, check_memory, plain_axes
+from .image import Image, plain_axes
 
 #: A plane is known to be science if its name has only these words and numbers, as "SCI" or "CCD12.DATA".
 _SCIENCE = re.compile(
@@ -146,11 +146,9 @@ def _check_headers(path: Path) -> None:
                 header = fits.Header.fromfile(file)
             except (OSError, ValueError, EOFError) as error:
                 raise ValueError(f"a header is damaged or cut short: {error}") from error
-            if header.get("XTENSION", "IMAGE") == "IMAGE":
-                shape = tuple(header[f"NAXIS{axis}"] for axis in range(header["NAXIS"], 0, -1))
-                check_memory([Image(shape, fits.BITPIX2DTYPE[header["BITPIX"]], "", lambda: np.empty(0))])
             if size := header.data_size:
-                require_memory(size, f"its header declares {size:,} bytes")
+                shape = " × ".join(str(header.get(f"NAXIS{axis}")) for axis in range(header["NAXIS"], 0, -1))
+                require_memory(2 * size, f"its header declares {shape} samples")
                 file.seek(size - 1, 1)
                 if not file.read(1):
                     raise ValueError("the file is cut short: it holds less data than its header declares")

@@ -4,7 +4,7 @@ import functools
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..layout import Layout, result_dtype
-from ..memory import require_memory
+from ..arrays.layout import Layout, result_dtype, shape_of
 
 #: Space, time, channels, colour samples, independent items, and a sequence that the file does not name.
 AXES = "XYZTCSNQ"
@@ -40,8 +39,6 @@ _UNIT_WORDS |= {
     "hr": "h",
 }
 _UNIT_WORDS |= {"ångström": "angstrom", "å": "angstrom", "inche": "inch"}
-#: The floating-point copies of an image that are alive while it is processed.
-_WORKING_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -139,10 +136,8 @@ class Image:
     def read(self) -> NDArray:
         """The physical values, masked where they are missing."""
         values = stored = np.asarray(self.decode(), self.dtype)
-        if stored.shape != self.shape:
-            raise ValueError(f"the header declares shape {self.shape}, but the data has {stored.shape}")
         if self.is_scaled:
-            values = (stored * np.float64(self.scale[0]) + self.scale[1]).astype(self._physical_dtype())
+            values = (stored * np.float64(self.scale[0]) + self.scale[1]).astype(self.physical_dtype)
         if self.nodata is not None and (missing := self._is_marked(stored)).any():
             return np.ma.MaskedArray(values, missing)
         return values
@@ -170,16 +165,18 @@ class Image:
 
     def part(self, stored: Any, region: tuple[slice, ...]) -> "Image":
         """A region of this image, whose stored values are sliced from `stored` when it is read."""
-        shape = tuple(part.stop - part.start for part in region)
         slope, offset = (
             np.broadcast_to(term, self.shape)[region] if np.ndim(term) else term for term in self.scale
         )
         return replace(
-            self, shape=shape, scale=(slope, offset), decode=lambda: stored[region], sliceable=None
+            self, shape=shape_of(region), scale=(slope, offset), decode=lambda: stored[region], sliceable=None
         )
 
-    def _physical_dtype(self) -> np.dtype:
-        """Single precision, unless the offset is so large that it would not resolve one stored step."""
+    @property
+    def physical_dtype(self) -> np.dtype:
+        """Scaled values are float32, unless the offset is so large that this would not resolve a step."""
+        if not self.is_scaled:
+            return self.dtype
         is_far = np.any(np.abs(self.scale[1]) > 2**17 * np.abs(self.scale[0]))
         return np.result_type(result_dtype(self.dtype), np.float64 if is_far else np.float32)
 
@@ -247,15 +244,6 @@ def unit_name(text: str) -> str:
     name = name.removesuffix("s") if len(name) > 3 else name
     name = re.sub("|".join(_UNIT_WORDS), lambda word: _UNIT_WORDS[word[0]], name)
     return name if name in MICROMETRES or name in SECONDS else text
-
-
-def check_memory(images: Sequence[Image], limit: int | None = None) -> None:
-    """Refuse images that could not be decoded, processed and written, within `limit` bytes if given."""
-    stored = sum(image.size * image.dtype.itemsize for image in images)
-    largest = max(images, key=lambda image: image.size)
-    working = _WORKING_COPIES * largest.size * result_dtype(largest.dtype).itemsize
-    shape = " × ".join(map(str, largest.shape))
-    require_memory(2 * stored + working, f"its header declares {shape} samples of {largest.dtype}", limit)
 
 
 def guessed_axes(shape: tuple[int, ...]) -> str:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..validation import missing_library
 from .document import Document, FormatOptions
 from .identity import Stamp
 
@@ -28,15 +29,6 @@ _FORMATS = {
 SUFFIXES = {suffix: place for place, suffixes in _FORMATS.items() for suffix in suffixes.split()}
 #: The ending of the folder in which a streamed result is built.
 UNFINISHED = ".unfinished"
-_EXTRAS = dict.fromkeys(["astropy", "mrcfile", "nibabel", "pydicom", "soundfile"], "formats")
-_EXTRAS |= dict.fromkeys(["dask", "distributed", "zarr"], "scale")
-
-
-def missing_library(user: str, error: ModuleNotFoundError) -> Exception:
-    """The error that says what to install for `user`, if an extra has the module."""
-    if (library := str(error.name).partition(".")[0]) not in _EXTRAS:
-        return error
-    return ValueError(f"{user} needs {library}: run pip install 'cosparse[{_EXTRAS[library]}]'")
 
 
 def is_store(path: Path) -> bool:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
+from ..arrays.layout import result_dtype
 from ..atomic import atomic_path
-from ..layout import result_dtype
 from .document import Document, listed
 from .image import Image
 from .registry import format_of, suffix_of

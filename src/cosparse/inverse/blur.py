@@ -7,13 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from ..layout import BatchAxes, ChannelAxis, Layout, result_dtype
+from ..arrays.layout import BatchAxes, ChannelAxis, Layout, result_dtype
 from ..parallel import Progress
+from ..pipeline.options import Options
 from ..validation import numeric_array
 from .inputs import gaps_in, known_sigma, white_noise_in, widened
 from .mask import Mask
 from .measurement import Measurement, conjugate_gradients
-from .solver import Solver
+from .solver import restore
 
 # An axis wraps if the squared step across its ends is at most this many times the largest beside it.
 _SEAMLESS = 2.0
@@ -28,6 +29,7 @@ def deblur(
     quality: str = "balanced",
     channel_axis: ChannelAxis = "auto",
     batch_axes: BatchAxes = (),
+    spacing: Sequence[float] | None = None,
     patch_shape: int | Sequence[int] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -44,7 +46,7 @@ def deblur(
         to 1. It has an axis for each spatial axis; one with fewer acts along the last ones.
     sigma
         The standard deviation of the noise, which is taken to be white. Estimated if None.
-    method, quality, channel_axis, batch_axes, patch_shape, n_jobs, random_state, progress
+    method, quality, channel_axis, batch_axes, spacing, patch_shape, n_jobs, random_state, progress
         As for `denoise`.
 
     Returns
@@ -52,16 +54,16 @@ def deblur(
     ndarray
         The data's shape and units, with the dtype that `denoise` would give.
     """
-    array, noise = numeric_array("data", data), known_sigma(sigma)
-    layout = Layout.of(array.shape, channel_axis, batch_axes)
-    solver = Solver.of(layout, method, quality, patch_shape, n_jobs, random_state, progress)
+    array = numeric_array("data", data)
+    options = Options.of(array, locals())
+    layout, known = options.layout, known_sigma(options)
     kernel = _plane_psf(psf, layout)
 
     def measure(item: tuple[int, ...]) -> Blur:
         view = layout.view(array, item)
-        return Blur(widened(view), gaps_in(view), kernel, noise)
+        return Blur(widened(view), gaps_in(view), kernel, known)
 
-    return solver.run(measure, result_dtype(array.dtype))
+    return restore(options, measure, result_dtype(array.dtype))
 
 
 def _plane_psf(psf: Any, layout: Layout) -> NDArray:
@@ -113,7 +115,7 @@ class Blur(Measurement):
     def adjoint(self, y: NDArray) -> NDArray:
         return self._filter(self.seen * y, self.response.conj())
 
-    def fit(self, near: NDArray, weight: NDArray, start: NDArray) -> NDArray:
+    def fit(self, near: NDArray, weight: NDArray) -> NDArray:
         """Had everything been seen, x would be `near` plus a filter of the misfit r, at a cost of rᵀ R r.
 
         R = 1 / (|H|² + weight). So the misfit where nothing was seen is chosen to make that cost least.
@@ -136,7 +138,7 @@ class Blur(Measurement):
         return near + self._filter(misfit, self.response.conj() * inverse)
 
     def first_estimate(self) -> NDArray:
-        return self.fit(self.extended, np.array(0.05), self.extended)
+        return self.fit(self.extended, np.array(0.05))
 
     def result(self, x: NDArray) -> NDArray:
         return x[self.inside]

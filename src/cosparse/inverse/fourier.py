@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
-from ..layout import BatchAxes, ChannelAxis, Layout, result_dtype
+from ..arrays.layout import BatchAxes, ChannelAxis, result_dtype
 from ..parallel import Progress
+from ..pipeline.options import Options
 from ..validation import numeric_array
 from .inputs import broadcast_mask, gaps_in, known_sigma, widened
 from .measurement import Measurement
-from .solver import Solver
+from .solver import restore
 
 _FEWEST_TO_JUDGE = 400
 
@@ -27,6 +28,7 @@ def reconstruct_mri(
     quality: str = "balanced",
     channel_axis: ChannelAxis = None,
     batch_axes: BatchAxes = (),
+    spacing: Sequence[float] | None = None,
     patch_shape: int | Sequence[int] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -46,7 +48,7 @@ def reconstruct_mri(
         Each coil's complex map, with the shape of `kspace`. The coils' noise must be independent and equal.
     sigma
         The noise's standard deviation in the real and in the imaginary part of k-space. Estimated if None.
-    method, quality, channel_axis, batch_axes, patch_shape, n_jobs, random_state, progress
+    method, quality, channel_axis, batch_axes, spacing, patch_shape, n_jobs, random_state, progress
         As for `denoise`. Axes are counted in the image, and are not transformed.
 
     Returns
@@ -54,7 +56,7 @@ def reconstruct_mri(
     ndarray
         The complex image, in single precision if `kspace` is.
     """
-    array, noise, maps = numeric_array("kspace", kspace), known_sigma(sigma), None
+    array, maps = numeric_array("kspace", kspace), None
     if sensitivities is None:
         array = array[None]
     else:
@@ -64,8 +66,8 @@ def reconstruct_mri(
                 f"sensitivities must be finite and have the shape of kspace, {array.shape}, with coils first;"
                 f" got shape {maps.shape}"
             )
-    layout = Layout.of(array.shape[1:], channel_axis, batch_axes)
-    solver = Solver.of(layout, method, quality, patch_shape, n_jobs, random_state, progress)
+    options = Options.of(array[0], locals())
+    layout, known = options.layout, known_sigma(options)
     measured = (
         np.ma.getdata(array).any(axis=0) if sampled is None else broadcast_mask("sampled", sampled, layout)
     )
@@ -76,10 +78,10 @@ def reconstruct_mri(
             return np.stack([widened(layout.view(coil, item)) for coil in values]).astype(np.complex128)
 
         return Fourier(
-            coils(array), layout.view(measured, item), None if maps is None else coils(maps), noise
+            coils(array), layout.view(measured, item), None if maps is None else coils(maps), known
         )
 
-    return solver.run(measure, np.result_type(result_dtype(array.dtype), np.complex64))
+    return restore(options, measure, np.result_type(result_dtype(array.dtype), np.complex64))
 
 
 class Fourier(Measurement):
@@ -107,10 +109,10 @@ class Fourier(Measurement):
         images = self._centred(fft.ifftn, self.sampled * y)
         return images[0] if self.maps is None else np.sum(self.maps.conj() * images, axis=0)
 
-    def fit(self, near: NDArray, weight: NDArray, start: NDArray) -> NDArray:
+    def fit(self, near: NDArray, weight: NDArray) -> NDArray:
         if self.maps is None:
             return near + self.adjoint(self.values - self.forward(near)) / (1 + weight)
-        return super().fit(near, weight, start)
+        return super().fit(near, weight)
 
 
 def _noise_floor(kspace: NDArray, sampled: NDArray) -> float:

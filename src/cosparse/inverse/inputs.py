@@ -5,14 +5,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..layout import Layout
-from ..noise.white import white_sigma
-from ..validation import check_number, numeric_array
+from ..arrays.layout import Layout
+from ..pipeline.fit import measure_noise
+from ..pipeline.options import Options
+from ..pipeline.source import ArraySource
+from ..validation import numeric_array
 
 
-def known_sigma(sigma: Any) -> NDArray | None:
-    """Accept None, or a standard deviation."""
-    return None if sigma is None else np.array(check_number("sigma", sigma, 0))
+def known_sigma(options: Options) -> NDArray | None:
+    """The σ that was given, which must be the same everywhere."""
+    if options.sigma is not None and options.sigma.size > 1:
+        raise ValueError("sigma must be one number")
+    return None if options.sigma is None else np.array(options.sigma.item())
 
 
 def gaps_in(array: NDArray) -> NDArray:
@@ -26,9 +30,10 @@ def widened(array: NDArray) -> NDArray:
 
 
 def white_noise_in(channels: NDArray, gaps: NDArray) -> NDArray:
-    """The standard deviation of the white noise in each real or complex channel, leaving out the gaps."""
-    parts = (channels.real, channels.imag) if np.iscomplexobj(channels) else (channels,)
-    return np.mean([white_sigma(np.where(gaps, np.nan, part)) for part in parts], axis=0)
+    """The σ of each real or complex channel, outside the gaps, as `denoise` finds it for "gaussian"."""
+    source = ArraySource(np.ma.MaskedArray(channels, gaps))
+    model, _ = measure_noise(Options.of(source, {"noise": "gaussian", "channel_axis": 0}), source)
+    return np.sqrt([curve.variances[0] for curve in model.curves]).reshape(len(channels), -1).mean(axis=1)
 
 
 def broadcast_mask(name: str, mask: Any, layout: Layout) -> NDArray:

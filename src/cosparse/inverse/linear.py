@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from ..layout import ChannelAxis, Layout, result_dtype
+from ..arrays.layout import ChannelAxis, Layout, result_dtype
 from ..parallel import Progress
+from ..pipeline.options import Options
 from ..validation import check_integer, numeric_array
 from .inputs import gaps_in, known_sigma, white_noise_in, widened
 from .measurement import Measurement
-from .solver import Solver
+from .solver import restore
 
 # Measurements that are rougher than this, as random projections are, say nothing about their noise.
 _SMOOTH = 0.25
@@ -28,6 +29,7 @@ def solve(
     method: Any = "grouped",
     quality: str = "balanced",
     channel_axis: ChannelAxis = "auto",
+    spacing: Sequence[float] | None = None,
     patch_shape: int | Sequence[int] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -46,7 +48,7 @@ def solve(
     sigma
         The standard deviation of the noise in the measurements. If None it is estimated where they are smooth
         or redundant enough to show it, and otherwise taken to be 0.
-    method, quality, channel_axis, patch_shape, n_jobs, random_state, progress
+    method, quality, channel_axis, spacing, patch_shape, n_jobs, random_state, progress
         As for `denoise`. Axes are counted in x.
 
     Returns
@@ -54,7 +56,7 @@ def solve(
     ndarray
         x, complex if the operator or the measurements are, in the precision of the measurements.
     """
-    array, noise = numeric_array("measured", measured), known_sigma(sigma)
+    array = numeric_array("measured", measured)
     try:
         linear = aslinearoperator(operator)
     except (TypeError, ValueError) as error:
@@ -70,12 +72,13 @@ def solve(
             f"operator must map {math.prod(sides)} values, for shape {sides}, to the {array.size} measured;"
             f" got one of shape {linear.shape}"
         )
-    layout = Layout.of(sides, channel_axis)
-    solver = Solver.of(layout, method, quality, patch_shape, n_jobs, random_state, progress)
+    options = Options.of(np.broadcast_to(0.0, sides), locals())
     dtype = np.result_type(
         result_dtype(array.dtype), np.complex64 if linear.dtype.kind == "c" else np.float32
     )
-    return solver.run(lambda _: Linear(linear, array.astype(dtype), layout, noise), dtype)
+    return restore(
+        options, lambda _: Linear(linear, array.astype(dtype), options.layout, known_sigma(options)), dtype
+    )
 
 
 class Linear(Measurement):

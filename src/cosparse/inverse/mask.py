@@ -7,14 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.ndimage import laplace
 
-from ..denoising.filling import fill_missing
-from ..labelled import aligned
-from ..layout import BatchAxes, ChannelAxis, Layout, result_dtype
+from ..arrays.filling import fill_missing
+from ..arrays.labels import aligned
+from ..arrays.layout import BatchAxes, ChannelAxis, result_dtype
 from ..parallel import Progress
+from ..pipeline.options import Options
 from ..validation import numeric_array
 from .inputs import broadcast_mask, gaps_in, known_sigma, widened
 from .measurement import Measurement, conjugate_gradients
-from .solver import Solver
+from .solver import restore
 
 _SMOOTHING_STEPS = 30
 # Noise under this share of the data's spread cannot be told from a clean picture's grain, and is kept.
@@ -31,6 +32,7 @@ def inpaint(
     quality: str = "balanced",
     channel_axis: ChannelAxis = "auto",
     batch_axes: BatchAxes = (),
+    spacing: Sequence[float] | None = None,
     patch_shape: int | Sequence[int] | None = None,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -47,7 +49,7 @@ def inpaint(
     sigma
         The standard deviation of the noise in the known samples. With 0 they are returned exactly. By default
         they are too, unless their noise is evident: over an eighth of their own standard deviation.
-    method, quality, channel_axis, batch_axes, patch_shape, n_jobs, random_state, progress
+    method, quality, channel_axis, batch_axes, spacing, patch_shape, n_jobs, random_state, progress
         As for `denoise`.
 
     Returns
@@ -55,17 +57,17 @@ def inpaint(
     ndarray
         The data's shape and units, with the dtype that `denoise` would give.
     """
-    array, noise = numeric_array("data", data), known_sigma(sigma)
-    layout = Layout.of(array.shape, channel_axis, batch_axes)
-    solver = Solver.of(layout, method, quality, patch_shape, n_jobs, random_state, progress)
+    array = numeric_array("data", data)
+    options = Options.of(array, locals())
+    layout, known = options.layout, known_sigma(options)
     gaps = gaps_in(array) | (
         False if missing is None else broadcast_mask("missing", aligned("missing", missing, data), layout)
     )
 
     def measure(item: tuple[int, ...]) -> Mask:
-        return Mask(widened(layout.view(array, item)), layout.view(gaps, item), noise)
+        return Mask(widened(layout.view(array, item)), layout.view(gaps, item), known)
 
-    return solver.run(measure, result_dtype(array.dtype))
+    return restore(options, measure, result_dtype(array.dtype))
 
 
 class Mask(Measurement):
@@ -84,7 +86,7 @@ class Mask(Measurement):
     def adjoint(self, y: NDArray) -> NDArray:
         return self.forward(y)
 
-    def fit(self, near: NDArray, weight: NDArray, start: NDArray) -> NDArray:
+    def fit(self, near: NDArray, weight: NDArray) -> NDArray:
         return np.where(self.missing, near, (self.values + weight * near) / (1 + weight))
 
     def first_estimate(self) -> NDArray:

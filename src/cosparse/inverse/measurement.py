@@ -64,19 +64,20 @@ class Measurement(ABC):
 
     def first_estimate(self) -> NDArray:
         """A rough x that needs no prior."""
-        estimate = zero = np.zeros_like(self.back_projection)
-        for _ in range(3):
-            estimate = self.fit(zero, np.array(0.01 * self.gain**2), estimate)
-        return estimate
+        zero = np.zeros_like(self.back_projection)
+        return self._regularised(zero, np.array(0.01 * self.gain**2), rounds=3)
 
-    def fit(self, near: NDArray, weight: NDArray, start: NDArray) -> NDArray:
-        """The data step: the x that minimises ``‖A x − y‖² + weight ‖x − near‖²``, sought from `start`."""
+    def fit(self, near: NDArray, weight: NDArray) -> NDArray:
+        """The data step: the x that minimises ``‖A x − y‖² + weight ‖x − near‖²``."""
+        return self._regularised(near, weight, rounds=1)
 
-        def normal(x: NDArray) -> NDArray:
-            return self.adjoint(self.forward(x)) + weight * x
-
-        right = self.back_projection + weight * near
-        return conjugate_gradients(normal, right, start, self.steps)
+    def _regularised(self, near: NDArray, weight: NDArray, rounds: int) -> NDArray:
+        x, right = near, self.back_projection + weight * near
+        for _ in range(rounds):
+            x = conjugate_gradients(
+                lambda v: self.adjoint(self.forward(v)) + weight * v, right, x, self.steps
+            )
+        return x
 
     def unexplained_noise(self) -> float:
         """The σ of the part of y that no x can explain; 0 if nearly any y can be explained."""

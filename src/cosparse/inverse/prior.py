@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays.patches import sample_patches
 from ..denoising import grouped
-from ..denoising.group_pass import Geometry, Ridge, group_pass
-from ..denoising.method import Field
+from ..denoising.learning import learn
+from ..denoising.method import MethodOptions, WhitenedPlanes
 from ..denoising.pilot import THRESHOLD
-from ..denoising.recipe import Recipe
 from ..denoising.schedules import SCHEDULES
+from ..kernels.group_pass import Geometry, Ridge, group_pass
 from ..learners.union_steps import improve_union
-from ..patches import sample_patches
 
 #: For each quality: the solver's steps, the patches in a group, and the samples for each reference patch.
 EFFORT = {"fast": (18, 32, 30), "balanced": (42, 32, 25), "best": (72, 48, 16)}
@@ -30,15 +30,15 @@ _PURSUIT_SHARE = 0.5
 class GroupedPrior:
     """One group pass a step, in groups matched on a pilot whose transforms follow the estimate."""
 
-    def __init__(self, recipe: Recipe, is_complex: bool, n_jobs: int | None) -> None:
-        self.recipe, self.is_complex, self.n_jobs = recipe, is_complex, n_jobs
-        self.rng = np.random.default_rng(recipe.seed)
+    def __init__(self, method: MethodOptions, is_complex: bool, n_jobs: int | None) -> None:
+        self.method, self.is_complex, self.n_jobs = method, is_complex, n_jobs
+        self.rng = np.random.default_rng(method.seed)
         self.groups: dict[int, dict] = {}
 
     def __call__(self, planes: NDArray, previous: NDArray, level: float, step: int) -> NDArray:
         if step == 0:
             self._start(planes)
-        traits = self.model.survey
+        traits = self.model.traits
         target = traits.decorrelate(planes)
         guide = target + _MEMORY * (traits.decorrelate(previous) - target)
         if step % _PERIOD == 0:
@@ -58,13 +58,12 @@ class GroupedPrior:
 
     def _start(self, planes: NDArray) -> None:
         # The first level hides most detail, so the model is shown the data at a later one.
-        fields, patch = [Field(5 * planes)], self.recipe.patch
         self.model = grouped.learn(
-            fields, "fast", patch=patch, spacing=None, rng=self.rng, n_jobs=self.n_jobs
+            replace(self.method, quality="fast"), [WhitenedPlanes(5 * planes)], (), self.n_jobs
         )
         if self.is_complex:  # A real part and its imaginary part belong together, whatever the phase.
             whole = ((0, min(len(planes), 4), len(planes)),)
-            self.model = replace(self.model, survey=replace(self.model.survey, families=whole))
+            self.model = replace(self.model, traits=replace(self.model.traits, families=whole))
 
     def _relearn(self, target: NDArray, step: int) -> None:
         model, space = self.model, target.shape[1:]
@@ -73,23 +72,24 @@ class GroupedPrior:
             samples -= samples.mean(axis=1, keepdims=True)
             transforms, _ = improve_union(model.transforms, samples, THRESHOLD, self.n_jobs)
             self.model = model = replace(model, transforms=transforms)
-        self.pilot = model.pilot(target, (step,) * len(space), self.n_jobs, None)
-        steps, group, cell = EFFORT[self.recipe.quality]
+        self.pilot = model.pilot(target, SCHEDULES["fast"], (step,) * len(space), self.n_jobs, None)
+        steps, group, cell = EFFORT[self.method.quality]
         size = _FIRST_SIZE + (_LAST_SIZE - _FIRST_SIZE) * step / steps
-        size *= 1 if len(space) == 2 else max(1.5, model.survey.patch_scale)
+        size *= 1 if len(space) == 2 else max(1.5, model.traits.patch_scale)
         candidates = SCHEDULES["balanced"].candidates
-        self.geometry = Geometry.fit(space, round(size), group, cell, candidates, model.survey.spacing)
+        self.geometry = Geometry.fit(space, round(size), group, cell, candidates, model.traits.spacing)
         self.groups.clear()
 
 
 class OperatorPrior:
     """The papers' denoiser a step, with an operator that is learned again as the estimate improves."""
 
-    def __init__(self, recipe: Recipe, n_jobs: int | None) -> None:
-        self.recipe, self.n_jobs = recipe, n_jobs
+    def __init__(self, method: MethodOptions, n_jobs: int | None) -> None:
+        # The quality sets the number of steps; each takes every patch.
+        self.method, self.n_jobs = replace(method, quality="balanced"), n_jobs
 
     def __call__(self, planes: NDArray, previous: NDArray, level: float, step: int) -> NDArray:
-        field = Field(planes / _PURSUIT_SHARE)
+        noisy = WhitenedPlanes(planes / _PURSUIT_SHARE)
         if step % (2 * _PERIOD) == 0:
-            self.model = self.recipe.learn([field], _PURSUIT_SHARE * level, self.n_jobs, None)
-        return _PURSUIT_SHARE * self.model.denoise(field, self.n_jobs, None)
+            self.model = learn(self.method, [noisy], (), _PURSUIT_SHARE * level, self.n_jobs)
+        return _PURSUIT_SHARE * self.model.denoise(noisy, self.method, self.n_jobs, None)

@@ -1,4 +1,8 @@
-"""The `@kernel` decorator: one set of compiler options, and a disk cache that is never stale."""
+"""The `@kernel` decorator: one set of compiler options, and a disk cache that is never stale.
+
+Numba has no public way to extend a cache's key, turn off its runtime, or check an index in generated code.
+All such use is in this file, and tests/kernels/test_compiler.py fails if Numba changes it.
+"""
 
 import contextlib
 import hashlib
@@ -7,12 +11,15 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, event
+from numba.core import caching, cgutils, event
 
 # Full fastmath would also assume that no NaN or Inf occurs.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()
+
+#: ``check_index(context, builder, index, length)`` emits code that raises IndexError.
+check_index = cgutils.do_boundscheck
 
 
 class _FolderCache(caching.FunctionCache):

@@ -6,13 +6,14 @@ eigenvalue is. Everything is float64, and rows are padded with zeros to a multip
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import kernel, step
-from .products import multiply
-from .vectors import LANES, count_bits, if_less, less_bits, load, store, total, zeros
+from .products import aligned_zeros, multiply
+from .vectors import LANES, count_bits, if_less, less_bits, load, padded, store, total, zeros
 
 #: The rows of `work`.
 WORK_ROWS = 4
@@ -155,3 +156,36 @@ def update_rows(
             if abs(_dot(operator[j], operator[k])) > limit:
                 return k
     return len(operator)
+
+
+def _padded(matrices: NDArray) -> NDArray:
+    width = padded(matrices.shape[-1])
+    # Rows a multiple of a kilobyte apart would all compete for the same few lines of the cache.
+    result = aligned_zeros((*matrices.shape[:-1], width if width % 128 else width + LANES), np.float64)
+    result[..., : matrices.shape[-1]] = matrices
+    return result
+
+
+def sweep(
+    operator: NDArray,
+    grams: NDArray,
+    weights: NDArray | None,
+    shared: NDArray,
+    limit: float = np.inf,
+    replace: Callable[[NDArray, int], float] | None = None,
+) -> NDArray:
+    """Make each row k in turn the least eigenvector of ``grams[k] + shared + Σ_j weights[k, j] w_jᵀw_j``.
+
+    Only lower triangles are read. When a row's absolute inner product with an earlier one passes
+    `limit`, ``replace(rows, k)`` writes another, and returns the limit from there on.
+    """
+    n_rows, width = operator.shape
+    rows = _padded(operator)
+    scratch = [
+        aligned_zeros((count, rows.shape[1]), np.float64) for count in (n_rows, rows.shape[1], WORK_ROWS)
+    ]
+    weights = np.empty((n_rows, 0)) if weights is None else weights
+    k = -1
+    while (k := update_rows(rows, k + 1, grams, weights, shared, limit, *scratch)) < n_rows and replace:
+        limit = replace(rows[:, :width], k)
+    return rows[:, :width].copy()

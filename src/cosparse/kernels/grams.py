@@ -4,11 +4,12 @@ The eight memberships of a sample make a byte. Samples with the same byte are su
 costs one outer product for all eight rows. Short sums have the samples' precision; long ones are float64.
 """
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .compiler import kernel, step
-from .products import multiply
-from .vectors import LANES, count_bits, load, store, zeros
+from .products import aligned_zeros, multiply
+from .vectors import LANES, count_bits, load, padded, store, zeros
 
 GROUP = 8
 #: The samples that are gathered for one product; they stay in the first-level cache.
@@ -83,3 +84,29 @@ def count_apart(members: NDArray, counts: NDArray) -> None:
             for word in range(members.shape[1]):
                 count += count_bits(members[j, word] & ~members[k, word])
             counts[k, j] = count
+
+
+def scaled_rows(rows: NDArray, factor: float, dtype: type) -> NDArray:
+    """The rows times `factor`, laid out for `subset_grams`."""
+    scaled = aligned_zeros((len(rows), padded(rows.shape[1])), dtype)
+    np.multiply(rows, np.float64(factor), out=scaled[:, : rows.shape[1]])
+    return scaled
+
+
+def subset_grams(samples: NDArray, patterns: NDArray, n_rows: int, n_features: int) -> NDArray:
+    """For each of up to eight rows, Σ yᵀy over the samples whose byte in `patterns` has its bit."""
+    width = samples.shape[1]
+    sorting = np.empty(256, np.intp), np.empty(len(samples), np.intp)
+    batch, product = (aligned_zeros((rows, width), samples.dtype) for rows in (BATCH, width))
+    halves, grams = (aligned_zeros((*lead, n_features, width), np.float64) for lead in [(2, 16), (n_rows,)])
+    add_grams(samples, patterns, *sorting, batch, product, halves, grams)
+    return grams[:, :, :n_features]
+
+
+def memberships(patterns: NDArray) -> NDArray:
+    """For each row, one bit for each sample, in int64 words."""
+    groups, count = patterns.shape
+    members = np.zeros((groups, GROUP, -(-count // 64) * 8), np.uint8)
+    for bit in range(GROUP):
+        members[:, bit, : -(-count // 8)] = np.packbits(patterns & (1 << bit), axis=1)
+    return members.reshape(groups * GROUP, -1).view(np.int64)

@@ -1,12 +1,19 @@
 """The step between two group passes, in one sweep of memory."""
 
+from collections.abc import Sequence
+
 from numpy.typing import NDArray
 
 from .compiler import kernel
 
 
+def remix(result: NDArray, guide: NDArray, target: NDArray, weights: Sequence[float]) -> None:
+    """Update C-contiguous `guide` and `target` in place, as `denoising.schedules.Tuning` describes."""
+    _remix(result.ravel(), guide.ravel(), target.ravel(), *weights)
+
+
 @kernel
-def remix(
+def _remix(
     result: NDArray,
     guide: NDArray,
     target: NDArray,
@@ -15,7 +22,6 @@ def remix(
     noise: float,
     lag: float,
 ) -> None:
-    """Update flat `guide` and `target` in place, as `denoising.schedules.Tuning` describes."""
     for at in range(len(result)):
         removed, behind = target[at] - result[at], guide[at] - result[at]
         guide[at] = result[at] + guide_noise * removed + guide_lag * behind

@@ -11,8 +11,10 @@ from typing import Any
 
 import numba
 from llvmlite import binding, ir
-from numba.core import cgutils, types
+from numba import types
 from numba.extending import intrinsic, models, overload, register_model
+
+from .compiler import check_index
 
 
 def _has_avx512() -> bool:
@@ -64,7 +66,7 @@ def _broadcast(context: Any, builder: Any, value: Any, kind: Any, vector: Vector
 
 def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
     signature = ir.FunctionType(result, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    return builder.call(builder.module.declare_intrinsic(name, fnty=signature), arguments)
 
 
 def _suffix(vector: Vector) -> str:
@@ -75,7 +77,7 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, widt
     array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
         for lane in (0, width - 1):
-            cgutils.do_boundscheck(context, builder, builder.add(index, index.type(lane)), array.nitems)
+            check_index(context, builder, builder.add(index, index.type(lane)), array.nitems)
     vector = ir.VectorType(context.get_data_type(kind.dtype), width)
     return builder.bitcast(builder.gep(array.data, [index]), vector.as_pointer())
 
@@ -195,7 +197,7 @@ def count_bits(_: Any, bits: Any) -> Any:
 @intrinsic
 def lowest_bit(_: Any, bits: Any) -> Any:
     """``lowest_bit(bits)``: the position of the lowest one in a 64-bit integer; 64 if there is none."""
-    return types.int64(bits), lambda _, builder, __, values: builder.cttz(values[0], cgutils.false_bit)
+    return types.int64(bits), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
 
 
 def _define_reduction(name: str, start: bool) -> Any:

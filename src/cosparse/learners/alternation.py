@@ -2,17 +2,19 @@
 
 import functools
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ..kernels.eigenvectors import sweep
 from ..parallel import serial_blas
 from ..validation import check_choice, check_integer, check_number, is_dask, unit_rows
-from .base import Record
+from .base import HistoryEntry
 from .chunks import ChunkedSamples
 from .rescue import rescue_rows
-from .rows import candidate_rows, empty_directions, hyperplane_normals, random_rows, sweep
+from .rows import candidate_rows, empty_directions, hyperplane_normals, random_rows
 from .single import OperatorLearner, count_rows, given_operator
 from .statistics import ArraySamples, Samples, Statistics
 
@@ -36,6 +38,7 @@ def _is_auto(name: str, value: Any, high: float = np.inf) -> bool:
     return False
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Alternation(OperatorLearner):
     """Row k becomes the least eigenvector of ``Y_kᵀY_k + γ Σ_j c_kj w_jᵀw_j``.
 
@@ -70,12 +73,12 @@ class Alternation(OperatorLearner):
         The running sums from which `partial_fit` continues.
     """
 
-    n_components: int | None
-    gamma: Auto
-    delta: Auto
-    rescue: bool | Literal["auto"]
-    init: Any
-    forgetting: Auto
+    n_components: int | None = field(default=None, kw_only=False)
+    gamma: Auto = "auto"
+    delta: Auto = "auto"
+    rescue: bool | Literal["auto"] = "auto"
+    init: Any = "samples"
+    forgetting: Auto = "auto"
 
     #: "auto" for `gamma`, as a multiple of the mean square of a coefficient in a co-support.
     _GAMMA = 0.0
@@ -117,7 +120,7 @@ class Alternation(OperatorLearner):
             hyperplane_normals(pool, n_rows, empty, rng) if from_samples else random_rows(n_rows, empty, rng)
         )
 
-    def _iterate(self, samples: Samples, rng: np.random.Generator) -> Record:
+    def _iterate(self, samples: Samples, rng: np.random.Generator) -> HistoryEntry:
         rescued = self._rescue(samples, rng)
         record = self._update(samples.statistics(self.components_, self._coder()), samples, rng)
         record["replaced"] += rescued
@@ -152,7 +155,7 @@ class Alternation(OperatorLearner):
             self._record(self._update(sums, samples, self._generator()))
         return self
 
-    def _update(self, sums: Statistics, samples: Samples, rng: np.random.Generator) -> Record:
+    def _update(self, sums: Statistics, samples: Samples, rng: np.random.Generator) -> HistoryEntry:
         empty = empty_directions(moment := sums.moment[1:, 1:])
         automatic = self._GAMMA * sums.error / max(1.0, sums.uses.sum())
         self.gamma_ = float(automatic if self.gamma == "auto" else self.gamma)

@@ -1,16 +1,16 @@
 """Analysis K-SVD: co-supports by greedy pursuit."""
 
 import functools
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parallel import Progress
-from ..pursuit import Analysis, Cosupports
+from ..kernels.analysis import Analysis, Cosupports
 from ..validation import check_choice
-from .alternation import Alternation, Auto
-from .base import Record
+from .alternation import Alternation
+from .base import HistoryEntry
 from .single import cosupport_rank
 from .statistics import Coder
 
@@ -19,6 +19,7 @@ def _code_greedily(optimized: bool, rank: int, analysis: Analysis, z: NDArray, u
     return analysis.pursue(z, optimized, rank)[0]
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class AnalysisKSVD(Alternation):
     """Learn an analysis operator: minimise the distance from each sample to a subspace of dimension r.
 
@@ -42,30 +43,11 @@ class AnalysisKSVD(Alternation):
     Rubinstein, Peleg and Elad, "Analysis K-SVD", IEEE Transactions on Signal Processing 61(3), 2013.
     """
 
-    subspace_dim: int | None
-    pursuit: Literal["obg", "bg"]
+    subspace_dim: int | None = None
+    pursuit: Literal["obg", "bg"] = "obg"
+    max_iter: int = 20
     _REDUNDANCY = 63 / 49
     _GAMMA = 0.2
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        subspace_dim: int | None = None,
-        pursuit: Literal["obg", "bg"] = "obg",
-        gamma: Auto = "auto",
-        delta: Auto = "auto",
-        rescue: bool | Literal["auto"] = "auto",
-        init: Any = "samples",
-        forgetting: Auto = "auto",
-        max_iter: int = 20,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._keep(locals())
 
     def _check_parameters(self, n_features: int) -> None:
         super()._check_parameters(n_features)
@@ -76,7 +58,7 @@ class AnalysisKSVD(Alternation):
         # A row that only nearly depends on the chosen ones is in the co-support, but its coefficient counts.
         return cosupports & (np.abs(z) <= 1e-7 * np.abs(z).max(axis=1, keepdims=True))
 
-    def _summary(self, objective: float, moment: NDArray, error: float) -> Record:
+    def _summary(self, objective: float, moment: NDArray, error: float) -> HistoryEntry:
         return super()._summary(objective, moment, 0.0)  # The zeros of these codes are exact.
 
     def _coder(self) -> Coder:

@@ -2,8 +2,10 @@
 
 import copy
 import functools
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -17,7 +19,7 @@ from ..validation import check_callback, check_integer, check_jobs, check_number
 from .chunks import sum_chunks, whole_rows
 
 #: What one iteration adds to `history_`. It holds at least "objective".
-Record = dict[str, float]
+HistoryEntry = dict[str, float]
 
 #: Rows cost the cube of this to update, so wider samples would never finish.
 MAX_FEATURES = 2048
@@ -32,12 +34,13 @@ def _checked(learner: str, X: ArrayLike) -> NDArray:
     return check_array(X, dtype=_FLOATS, order="C", estimator=learner, input_name="X")
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
     """Validation, the iteration loop, history, early stopping, warm starts and progress.
 
-    A subclass takes the parameters below in its ``__init__``, and writes `_start`, `_iterate`, `_encode`,
-    `_decode` and `_errors`. It keeps all that it learns in attributes whose names end in "_" and that hold
-    arrays, numbers, strings, or containers of those: a saved learner then warm-starts exactly.
+    A subclass is a dataclass, or calls `_keep` in its ``__init__``. It writes `_start`, `_iterate`,
+    `_encode`, `_decode` and `_errors`. It keeps all that it learns in attributes whose names end in "_" and
+    that hold arrays, numbers, strings, or containers of those: a saved learner then warm-starts exactly.
 
     Parameters
     ----------
@@ -66,19 +69,19 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         The number from which each iteration's random draws are derived.
     """
 
-    max_iter: int
-    tol: float
-    warm_start: bool
-    random_state: Any
-    n_jobs: int | None
-    progress: Progress | None
+    max_iter: int = 50
+    tol: float = 0.0
+    warm_start: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+    progress: Progress | None = None
 
-    components_: NDArray
-    n_features_in_: int
+    components_: NDArray = field(init=False)
+    n_features_in_: int = field(init=False)
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """``self._keep(locals())`` stores every argument of ``__init__`` untouched, as scikit-learn asks."""
-        for name in self._get_param_names():
+        for name in inspect.signature(type(self)).parameters:
             setattr(self, name, arguments[name])
 
     def _check_stored(self) -> None:
@@ -106,7 +109,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         """Set the first `components_`, and any other fitted state."""
 
     @abstractmethod
-    def _iterate(self, samples: Any, rng: np.random.Generator) -> Record:
+    def _iterate(self, samples: Any, rng: np.random.Generator) -> HistoryEntry:
         """Improve the fitted state once. `n_iter_` counts the iterations before this one."""
 
     @abstractmethod
@@ -183,7 +186,7 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         """Draws depend on the iteration's number alone, so a warm start needs no generator's state."""
         return np.random.default_rng([self.seed_, 1 + self.n_iter_])
 
-    def _record(self, record: Record) -> None:
+    def _record(self, record: HistoryEntry) -> None:
         self.n_iter_ += 1
         for name, value in record.items():
             self.history_.setdefault(name, []).append(np.asarray(value).item())
@@ -203,7 +206,9 @@ class Learner(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, 
         samples: Any = self._new_samples(X)
         if is_dask(samples):
             chunks = samples.chunks[0], (self._n_features_out,)
-            return samples.map_blocks(self._for_chunks_of(X)._codes, chunks=chunks, meta=samples._meta)
+            return samples.map_blocks(
+                self._for_chunks_of(X)._codes, chunks=chunks, meta=np.empty((0, 0), samples.dtype)
+            )
         return self._codes(samples)
 
     def _codes(self, samples: NDArray) -> NDArray:

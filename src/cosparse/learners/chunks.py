@@ -33,21 +33,30 @@ def sum_chunks(function: Callable[[NDArray], Any], X: Any) -> Any:
     """
     if not is_dask(X):
         return function(X)
-    import dask
 
-    work = dask.delayed(functools.partial(_serially, function))
-    parts = [work(chunk) for chunk, count in zip(X.to_delayed().ravel(), X.chunks[0], strict=True) if count]
-    while len(parts) > 1:
-        parts = [dask.delayed(_add)(*parts[at : at + _FAN_IN]) for at in range(0, len(parts), _FAN_IN)]
-    return parts[0].compute()
+    def work(rows: NDArray) -> Any:
+        with serial_blas():
+            return function(rows)
 
-
-def _serially(function: Callable[[NDArray], Any], rows: NDArray) -> Any:
-    with serial_blas():
-        return function(rows)
+    parts = _boxed_blocks(work, X)
+    while (count := parts.shape[0]) > 1:
+        parts = _boxed_blocks(_add, parts.rechunk((min(count, _FAN_IN), 1)))
+    return parts.compute().item()
 
 
-def _add(*parts: Any) -> Any:
+def _boxed_blocks(function: Callable[[NDArray], Any], X: Any) -> Any:
+    """A column with one object for each chunk of rows: the function's result."""
+
+    def boxed(rows: NDArray) -> NDArray:
+        box = np.empty((1, 1), object)
+        box[0, 0] = function(rows)
+        return box
+
+    return X.map_blocks(boxed, chunks=((1,) * len(X.chunks[0]), (1,)), meta=np.empty((0, 0), object))
+
+
+def _add(boxes: NDArray) -> Any:
+    parts = boxes.ravel().tolist()
     return tuple(map(sum, zip(*parts, strict=True))) if isinstance(parts[0], tuple) else sum(parts)
 
 
@@ -69,4 +78,13 @@ class ChunkedSamples:
         """The samples that `ArraySamples` would draw."""
         chosen = rng.choice(len(self.rows), min(count, len(self.rows)), replace=False)
         ordered, places = np.unique(chosen, return_inverse=True)
-        return self.rows[ordered].compute()[places].astype(np.float64, copy=False)
+        picks = np.split(
+            ordered, np.searchsorted(ordered, (starts := np.cumsum([0, *self.rows.chunks[0]]))[1:-1])
+        )
+
+        # Dask's query planner has no indexing by an array.
+        def pick(rows: NDArray, block_id: tuple[int, ...]) -> NDArray:
+            return rows[picks[block_id[0]] - starts[block_id[0]]].astype(np.float64)
+
+        chunks = tuple(map(len, picks)), self.rows.chunks[1]
+        return self.rows.map_blocks(pick, chunks=chunks, meta=np.empty((0, 0))).compute()[places]

@@ -1,19 +1,19 @@
 """Overcomplete transforms, kept of full rank and incoherent by penalties."""
 
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import scipy.optimize
 from numpy.typing import NDArray
 
-from ..parallel import Progress
 from ..validation import check_number, unit_rows
-from .base import Record
+from .base import HistoryEntry
 from .thresholding import ThresholdingLearner, Training
 
 _GRADIENT_STEPS = 8
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class OvercompleteTransform(ThresholdingLearner):
     """Minimise ``‖YWᵀ − X‖² − γ log det WᵀW + η Σ_{k≠j} |⟨w_k, w_j⟩|ᵖ`` over unit rows and sparse X.
 
@@ -36,27 +36,9 @@ class OvercompleteTransform(ThresholdingLearner):
     Ravishankar and Bresler's problem, as equation 1 of the Transform K-SVD paper states it.
     """
 
-    rank_weight: float
-    coherence_weight: float
-    power: float
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        rank_weight: float = 0.1,
-        coherence_weight: float = 1.0,
-        power: float = 20,
-        init: Any = "dct",
-        max_iter: int = 50,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._keep(locals())
+    rank_weight: float = 0.1
+    coherence_weight: float = 1.0
+    power: float = 20
 
     def _check_parameters(self, n_features: int) -> None:
         super()._check_parameters(n_features)
@@ -93,7 +75,7 @@ class OvercompleteTransform(ThresholdingLearner):
         along = np.sum(gradient * operator, axis=1, keepdims=True) * operator
         return value + np.vdot(image - 2 * cross, operator), (gradient - along) / lengths
 
-    def _iterate(self, samples: Training, rng: np.random.Generator) -> Record:
+    def _iterate(self, samples: Training, rng: np.random.Generator) -> HistoryEntry:
         start = self.components_
         cross, error = self._correlate(samples)
         energies, axes = np.linalg.eigh(samples.moment)

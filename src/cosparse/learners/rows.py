@@ -1,26 +1,16 @@
 """The update of an operator's rows from the samples' statistics, and the supply of new rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.eigenvectors import WORK_ROWS, update_rows
-from ..kernels.products import aligned_zeros
-from ..kernels.vectors import LANES, padded
+from ..kernels.eigenvectors import sweep
 
 # Directions with less than this share of the samples' energy hold only rounding errors.
 _EMPTY = 1e-13
 _HYPERPLANES, _RANDOM_ROWS = 4, 512
 _BATCH_ENTRIES = 2**20
-
-
-def _padded(matrices: NDArray) -> NDArray:
-    width = padded(matrices.shape[-1])
-    # Rows a multiple of a kilobyte apart would all compete for the same few lines of the cache.
-    result = aligned_zeros((*matrices.shape[:-1], width if width % 128 else width + LANES), np.float64)
-    result[..., : matrices.shape[-1]] = matrices
-    return result
 
 
 def empty_directions(moment: NDArray) -> NDArray:
@@ -32,31 +22,6 @@ def empty_directions(moment: NDArray) -> NDArray:
     energies, axes = np.linalg.eigh(moment)
     empty = axes[:, energies < _EMPTY * energies.sum()]
     return empty @ empty.T if 2 * empty.shape[1] < len(moment) else np.zeros_like(moment)
-
-
-def sweep(
-    operator: NDArray,
-    grams: NDArray,
-    weights: NDArray | None,
-    shared: NDArray,
-    limit: float = np.inf,
-    replace: Callable[[NDArray, int], float] | None = None,
-) -> NDArray:
-    """Make each row k in turn the least eigenvector of ``grams[k] + shared + Σ_j weights[k, j] w_jᵀw_j``.
-
-    Only lower triangles are read. When a row's absolute inner product with an earlier one passes
-    `limit`, ``replace(rows, k)`` writes another, and returns the limit from there on.
-    """
-    n_rows, width = operator.shape
-    rows = _padded(operator)
-    scratch = [
-        aligned_zeros((count, rows.shape[1]), np.float64) for count in (n_rows, rows.shape[1], WORK_ROWS)
-    ]
-    weights = np.empty((n_rows, 0)) if weights is None else weights
-    k = -1
-    while (k := update_rows(rows, k + 1, grams, weights, shared, limit, *scratch)) < n_rows and replace:
-        limit = replace(rows[:, :width], k)
-    return rows[:, :width].copy()
 
 
 def least_eigenvectors(grams: NDArray, starts: NDArray, empty: NDArray) -> NDArray:

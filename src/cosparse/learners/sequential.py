@@ -1,16 +1,15 @@
 """Sequential minimal eigenvalues: each row chooses its own samples."""
 
 import functools
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parallel import Progress
-from ..pursuit import Analysis, Cosupports
+from ..kernels.analysis import Analysis, Cosupports
 from ..validation import check_number
 from .alternation import Alternation, Auto
-from .base import Record
+from .base import HistoryEntry
 from .statistics import Coder, Samples, Statistics
 
 # Up to this many samples, the thresholds are exact.
@@ -21,6 +20,7 @@ def _code_by_row(thresholds: NDArray, analysis: Analysis, z: NDArray, unit: floa
     return analysis.below(z, thresholds / unit)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SequentialEigenvectors(Alternation):
     """Each row keeps the samples most nearly orthogonal to it, and becomes their least eigenvector.
 
@@ -49,26 +49,9 @@ class SequentialEigenvectors(Alternation):
     learning", EUSIPCO 2011.
     """
 
-    share: float
-    gamma = 0.0
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        share: float = 0.5,
-        delta: Auto = "auto",
-        rescue: bool = False,
-        init: Any = "samples",
-        forgetting: Auto = "auto",
-        max_iter: int = 50,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._keep(locals())
+    share: float = 0.5
+    rescue: bool = False
+    gamma: Auto = field(default=0.0, init=False)
 
     def _check_parameters(self, n_features: int) -> None:
         super()._check_parameters(n_features)
@@ -78,7 +61,7 @@ class SequentialEigenvectors(Alternation):
         super()._start(samples, rng)
         self._set_thresholds(samples, rng)
 
-    def _update(self, sums: Statistics, samples: Samples, rng: np.random.Generator) -> Record:
+    def _update(self, sums: Statistics, samples: Samples, rng: np.random.Generator) -> HistoryEntry:
         record = super()._update(sums, samples, rng)
         self._set_thresholds(samples, rng)
         return record

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..operators import coherence
+from ..kernels.analysis import CHUNK, Analysis, Cosupports
 from ..parallel import map_in_order, serial_blas
-from ..pursuit import CHUNK, Analysis, Cosupports
 from ..validation import check_integer, real_matrix
-from .base import Learner, Record
+from .base import HistoryEntry, Learner
+from .operators import coherence
 from .statistics import Coder
 
 
@@ -72,7 +72,7 @@ class OperatorLearner(Learner):
     def _errors(self, X: NDArray) -> NDArray:
         return np.concatenate(list(self._map_codes(lambda _, __, errors: errors, X)))
 
-    def _summary(self, objective: float, moment: NDArray, error: float) -> Record:
+    def _summary(self, objective: float, moment: NDArray, error: float) -> HistoryEntry:
         """The history's entry. `_decode` learns from the `second_moment` and the mean squared error."""
         self.mean_ = moment[0, 1:] / moment[0, 0]
         self.covariance_ = moment[1:, 1:] / moment[0, 0] - np.outer(self.mean_, self.mean_)

@@ -1,16 +1,16 @@
 """Square transforms, whose update has a closed form."""
 
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 import scipy.linalg
 
-from ..parallel import Progress
 from ..validation import check_number
-from .base import Record
+from .base import HistoryEntry
 from .thresholding import ThresholdingLearner, Training
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SquareTransform(ThresholdingLearner):
     """Minimise ``‖YWᵀ − X‖² + λ(‖W‖² − log|det W|)`` over square W and sparse X.
 
@@ -32,24 +32,10 @@ class SquareTransform(ThresholdingLearner):
     The problem and its closed form are those of Ravishankar and Bresler.
     """
 
-    regularization: float
-    orthonormal: bool
-
-    def __init__(
-        self,
-        n_nonzero_coefs: int | None = None,
-        *,
-        regularization: float = 0.031,
-        orthonormal: bool = False,
-        init: Any = "dct",
-        max_iter: int = 50,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._keep(locals())
+    n_nonzero_coefs: int | None = field(default=None, kw_only=False)
+    n_components: None = field(default=None, init=False)
+    regularization: float = 0.031
+    orthonormal: bool = False
 
     def _n_rows(self, n_features: int) -> int:
         return n_features
@@ -63,7 +49,7 @@ class SquareTransform(ThresholdingLearner):
         if self.orthonormal:
             self.components_ = scipy.linalg.polar(self.components_)[0]
 
-    def _iterate(self, samples: Training, rng: np.random.Generator) -> Record:
+    def _iterate(self, samples: Training, rng: np.random.Generator) -> HistoryEntry:
         operator = self.components_
         cross, error = self._correlate(samples)
         if self.orthonormal:

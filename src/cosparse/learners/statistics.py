@@ -8,11 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.grams import BATCH, GROUP, add_grams, count_apart
-from ..kernels.products import aligned_zeros
-from ..kernels.vectors import padded
+from ..kernels.analysis import CHUNK, Analysis, Cosupports
+from ..kernels.grams import GROUP, count_apart, memberships, scaled_rows, subset_grams
 from ..parallel import map_in_order
-from ..pursuit import CHUNK, Analysis, Cosupports
 
 #: ``coder(analysis, z, unit)`` chooses co-supports from coefficients z that are in multiples of `unit`.
 #: It may leave z changed, as long as the entries outside the co-supports are the codes. It can be pickled.
@@ -76,7 +74,7 @@ def second_moment(rows: NDArray) -> NDArray:
     return functools.reduce(np.add, (part.T @ part for part in parts))
 
 
-class Block:
+class SampleBatch:
     """Samples that are few enough to be worked on together."""
 
     def __init__(self, rows: NDArray) -> None:
@@ -85,29 +83,23 @@ class Block:
         self.energy = np.trace(self.moment[1:, 1:])
         # A power of two, so that scaling is exact.
         self.unit = math.ldexp(1, math.frexp(math.sqrt(self.energy / len(rows)))[1])
-        self.single = self._scaled(np.float32)
-
-    def _scaled(self, dtype: type) -> NDArray:
-        count, width = self.rows.shape
-        scaled = aligned_zeros((count, padded(width)), dtype)
-        np.multiply(self.rows, np.float64(1 / self.unit), out=scaled[:, :width])
-        return scaled
+        self.single = scaled_rows(rows, 1 / self.unit, np.float32)
 
     def statistics(self, operator: NDArray, coder: Coder, n_jobs: int | None = 1) -> Statistics:
         """Code the samples and sum, in float32 unless that would not resolve their errors."""
         scaled = self.single
         patterns, error = self._code(scaled, operator, coder, n_jobs)
         if error < _FLOAT32_FLOOR * len(operator) * self.energy:
-            scaled = self._scaled(np.float64)
+            scaled = scaled_rows(self.rows, 1 / self.unit, np.float64)
             patterns, error = self._code(scaled, operator, coder, n_jobs)
         grams = np.empty((*operator.shape, operator.shape[1]))
 
         def sum_group(group: int) -> None:
             part = grams[group * GROUP : (group + 1) * GROUP]
-            np.multiply(_sum_grams(scaled, patterns[group], *part.shape[:2]), self.unit**2, out=part)
+            np.multiply(subset_grams(scaled, patterns[group], *part.shape[:2]), self.unit**2, out=part)
 
         list(map_in_order(sum_group, range(len(patterns)), n_jobs))
-        members = _memberships(patterns)[: len(operator)]
+        members = memberships(patterns)[: len(operator)]
         apart = np.empty((len(operator), len(operator)))
         count_apart(members, apart)
         uses = np.bitwise_count(members.view(np.uint64)).sum(axis=1, dtype=np.float64)
@@ -128,34 +120,16 @@ class Block:
         return patterns, self.unit**2 * sum(map_in_order(work, range(0, len(scaled), CHUNK), n_jobs))
 
 
-def _sum_grams(samples: NDArray, patterns: NDArray, n_rows: int, n_features: int) -> NDArray:
-    width = samples.shape[1]
-    sorting = np.empty(256, np.intp), np.empty(len(samples), np.intp)
-    batch, product = (aligned_zeros((rows, width), samples.dtype) for rows in (BATCH, width))
-    halves, grams = (aligned_zeros((*lead, n_features, width), np.float64) for lead in [(2, 16), (n_rows,)])
-    add_grams(samples, patterns, *sorting, batch, product, halves, grams)
-    return grams[:, :, :n_features]
-
-
-def _memberships(patterns: NDArray) -> NDArray:
-    """For each row, one bit for each sample, in int64 words."""
-    groups, count = patterns.shape
-    members = np.zeros((groups, GROUP, -(-count // 64) * 8), np.uint8)
-    for bit in range(GROUP):
-        members[:, bit, : -(-count // 8)] = np.packbits(patterns & (1 << bit), axis=1)
-    return members.reshape(groups * GROUP, -1).view(np.int64)
-
-
 class ArraySamples:
     """A training set in memory."""
 
     def __init__(self, rows: NDArray, n_jobs: int | None) -> None:
         self.rows, self.n_jobs = rows, n_jobs
-        self.blocks = [Block(part) for part in split_rows(rows, _BLOCK)]
+        self.batches = [SampleBatch(part) for part in split_rows(rows, _BLOCK)]
 
     def statistics(self, operator: NDArray, coder: Coder) -> Statistics:
         """Code every sample, and sum."""
-        parts = (block.statistics(operator, coder, self.n_jobs) for block in self.blocks)
+        parts = (batch.statistics(operator, coder, self.n_jobs) for batch in self.batches)
         return functools.reduce(Statistics.combine, parts)
 
     def draw(self, count: int, rng: np.random.Generator) -> NDArray:

@@ -1,14 +1,14 @@
 """Subset pursuit (SP-ADL): a co-support is the M − r smallest coefficients."""
 
 import functools
-from typing import Any, Literal
+from dataclasses import dataclass
 
-from ..parallel import Progress
-from .alternation import Alternation, Auto
+from .alternation import Alternation
 from .single import code_smallest, cosupport_rank
 from .statistics import Coder
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class SubsetPursuit(Alternation):
     """Learn an analysis operator, taking a sample's M − r smallest coefficients as its co-support.
 
@@ -28,28 +28,9 @@ class SubsetPursuit(Alternation):
     Zhang, Wang, Yu and Wang, "Subset pursuit for analysis dictionary learning".
     """
 
-    subspace_dim: int | None
+    subspace_dim: int | None = None
     _REDUNDANCY = 63 / 49
     _GAMMA = 0.2
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        subspace_dim: int | None = None,
-        gamma: Auto = "auto",
-        delta: Auto = "auto",
-        rescue: bool | Literal["auto"] = "auto",
-        init: Any = "samples",
-        forgetting: Auto = "auto",
-        max_iter: int = 50,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._keep(locals())
 
     def _check_parameters(self, n_features: int) -> None:
         super()._check_parameters(n_features)

@@ -1,15 +1,15 @@
 """The base of learners that keep a sample's s largest coefficients and move all rows at once."""
 
 import functools
-import math
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..operators import dct_operator
 from ..validation import check_choice, check_integer, unit_rows
 from .chunks import sum_chunks
+from .operators import dct_operator, patch_of_features
 from .single import OperatorLearner, code_smallest, count_nonzeros, count_rows, given_operator
 from .statistics import Coder, second_moment
 
@@ -26,8 +26,9 @@ class Training(NamedTuple):
         return self.sums[1:, 1:] / len(self.rows)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ThresholdingLearner(OperatorLearner):
-    """A subclass takes `n_nonzero_coefs`, `init` and perhaps `n_components`, and writes `_iterate`.
+    """A subclass writes `_iterate`.
 
     Parameters
     ----------
@@ -40,8 +41,9 @@ class ThresholdingLearner(OperatorLearner):
         a square patch if the features fill one, else of a line.
     """
 
-    n_nonzero_coefs: int | None
-    init: Any
+    n_components: int | None = field(default=None, kw_only=False)
+    n_nonzero_coefs: int | None = None
+    init: Any = "dct"
 
     def _n_rows(self, n_features: int) -> int:
         return count_rows(self, 2 * n_features)
@@ -65,10 +67,7 @@ class ThresholdingLearner(OperatorLearner):
             return
         self.components_ = unit_rows(rng.standard_normal(shape))
         if self.init == "dct":
-            side = math.isqrt(width)
-            self.components_[:width] = dct_operator((side, side) if side * side == width else width)[
-                : shape[0]
-            ]
+            self.components_[:width] = dct_operator(patch_of_features(width))[: shape[0]]
 
     def _coder(self) -> Coder:
         n_rows = len(self.components_)

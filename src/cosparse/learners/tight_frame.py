@@ -6,10 +6,10 @@ import numpy as np
 import scipy.linalg
 from numpy.typing import NDArray
 
-from ..parallel import Progress, map_in_order
-from ..pursuit import CHUNK
+from ..kernels.analysis import CHUNK
+from ..parallel import map_in_order
 from ..validation import unit_rows
-from .base import Record
+from .base import HistoryEntry
 from .statistics import split_rows
 from .thresholding import ThresholdingLearner, Training
 
@@ -56,21 +56,6 @@ class TightFrameOperator(ThresholdingLearner):
     signal modelling", IEEE Transactions on Signal Processing 61(9), 2013.
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        init: Any = "dct",
-        max_iter: int = 50,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._keep(locals())
-
     def _start(self, samples: Training, rng: np.random.Generator) -> None:
         super()._start(samples, rng)
         self.components_ = nearby_tight_frame(unit_rows(self.components_, "init"))
@@ -83,7 +68,7 @@ class TightFrameOperator(ThresholdingLearner):
     def _subgradient(self, operator: NDArray, X: NDArray) -> Any:
         return sum(map_in_order(lambda y: np.sign(operator @ y.T) @ y, split_rows(X, CHUNK), self.n_jobs))
 
-    def _iterate(self, samples: Training, rng: np.random.Generator) -> Record:
+    def _iterate(self, samples: Training, rng: np.random.Generator) -> HistoryEntry:
         operator = self.components_
         error = self._mean_error(samples.rows[:: 1 + len(samples.rows) // CHUNK])
         gradient = self._sum(TightFrameOperator._subgradient, samples.rows, operator) / len(samples.rows)

@@ -1,15 +1,14 @@
 """Transform K-SVD: co-supports by thresholding."""
 
 import functools
-from typing import Any, Literal
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..parallel import Progress
-from ..pursuit import Analysis, Cosupports
+from ..kernels.analysis import Analysis, Cosupports
 from ..validation import check_number
-from .alternation import Alternation, Auto
+from .alternation import Alternation
 from .single import code_smallest, count_nonzeros
 from .statistics import Coder
 
@@ -24,6 +23,7 @@ def _code_softly(alpha: float, analysis: Analysis, z: NDArray, unit: float) -> C
     )
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class TransformKSVD(Alternation):
     """Learn an overcomplete sparsifying transform: minimise ``‖YWᵀ − X‖²`` over sparse X and unit rows of W.
 
@@ -51,29 +51,10 @@ class TransformKSVD(Alternation):
     (500, 12)
     """
 
-    n_nonzero_coefs: int | None
-    alpha: float | None
+    n_nonzero_coefs: int | None = None
+    alpha: float | None = None
+    max_iter: int = 20
     _GAMMA = 0.1
-
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        alpha: float | None = None,
-        gamma: Auto = "auto",
-        delta: Auto = "auto",
-        rescue: bool | Literal["auto"] = "auto",
-        init: Any = "samples",
-        forgetting: Auto = "auto",
-        max_iter: int = 20,
-        tol: float = 0.0,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self._keep(locals())
 
     def _check_parameters(self, n_features: int) -> None:
         super()._check_parameters(n_features)

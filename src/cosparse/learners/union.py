@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..operators import check_patch_shape, dct_operator
-from ..parallel import Progress
+from ..kernels.thresholding import Coding, UnionCoder
 from ..validation import check_integer, check_number, check_orthonormal, is_dask
-from .base import Learner, Record
-from .union_steps import Coding, UnionCoder, solve_union, split_union, union_sums
+from .base import HistoryEntry, Learner
+from .operators import dct_operator, patch_of_features
+from .union_steps import solve_union, split_union, union_sums
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class UnionOfTransforms(Learner):
     """Cluster samples and learn an orthonormal transform for each cluster (Wen, Ravishankar and Bresler).
 
@@ -42,28 +44,11 @@ class UnionOfTransforms(Learner):
         The threshold in use.
     """
 
-    def __init__(
-        self,
-        n_transforms: int = 8,
-        *,
-        threshold: float | None = None,
-        patch_shape: Sequence[int] | None = None,
-        max_iter: int = 15,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-        progress: Progress | None = None,
-    ) -> None:
-        self.n_transforms = n_transforms
-        self.threshold = threshold
-        self.patch_shape = patch_shape
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.progress = progress
+    n_transforms: int = field(default=8, kw_only=False)
+    threshold: float | None = None
+    patch_shape: Sequence[int] | None = None
+    max_iter: int = 15
+    tol: float = 1e-4
 
     @property
     def transforms_(self) -> NDArray:
@@ -71,7 +56,7 @@ class UnionOfTransforms(Learner):
 
     def assign(self, X: Any) -> NDArray:
         """The index of the best transform for each row of X."""
-        return self._code(np.asarray(self._new_samples(X))).labels
+        return self._code(self._new_samples(X.compute() if is_dask(X) else X)).labels
 
     def _check_stored(self) -> None:
         super()._check_stored()
@@ -84,14 +69,7 @@ class UnionOfTransforms(Learner):
         check_integer("n_transforms", self.n_transforms, 1, 1024)
         if self.threshold is not None and not check_number("threshold", self.threshold, 0):
             raise ValueError("threshold must be positive; got 0")
-        if math.prod(self._patch(n_features)) != n_features:
-            raise ValueError(f"patch_shape must hold the {n_features} features; got {self.patch_shape}")
-
-    def _patch(self, n_features: int) -> tuple[int, ...]:
-        if self.patch_shape is not None:
-            return check_patch_shape(self.patch_shape)
-        side = math.isqrt(n_features)
-        return (side, side) if side * side == n_features else (n_features,)
+        patch_of_features(n_features, self.patch_shape)
 
     def _in_threshold_units(self, X: NDArray) -> NDArray:
         """Squares then neither overflow nor vanish, whatever the data's scale."""
@@ -99,8 +77,8 @@ class UnionOfTransforms(Learner):
 
     def _start(self, samples: NDArray, rng: np.random.Generator) -> None:
         if is_dask(samples):  # A part is enough to start from.
-            samples = np.asarray(samples[:: -(-samples.size // 2**23)])
-        patch = self._patch(samples.shape[1])
+            samples = samples[:: math.ceil(math.prod(samples.shape) / 2**23)].compute()  # type: ignore[attr-defined]
+        patch = patch_of_features(samples.shape[1], self.patch_shape)
         dct = dct_operator(patch)
         sizes = np.abs(samples[:: -(-len(samples) // 10_000)] @ dct.T)
         sizes = sizes[sizes > 1e-6 * sizes.max()]
@@ -108,7 +86,7 @@ class UnionOfTransforms(Learner):
         scaled = self._in_threshold_units(samples)
         self.components_ = np.concatenate(split_union(dct, scaled, self.n_transforms, 1, patch, self.n_jobs))
 
-    def _iterate(self, samples: NDArray, rng: np.random.Generator) -> Record:
+    def _iterate(self, samples: NDArray, rng: np.random.Generator) -> HistoryEntry:
         sums, cost = self._sum(UnionOfTransforms._sums, samples)
         self.components_ = np.concatenate(solve_union(self.transforms_, sums, 1, self.n_jobs))
         return {"objective": cost / len(samples) * self.threshold_**2}

@@ -5,65 +5,19 @@ coefficient kept, with every sample in its best transform.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernels.products import aligned_zeros
-from ..kernels.union_coding import add_kept, code_in_union
-from ..kernels.vectors import padded
+from ..kernels.thresholding import UnionCoder
 from ..parallel import map_in_order
 
-_CACHED_ROWS = 48
 _ROWS_IN_A_TASK = 2048
 # Rows that no sample uses would be arbitrary without this pull, in units of τ², to the current transform.
 _INERTIA = 0.01
 
 #: The transform of each sample in a slice.
 Cluster = Callable[[slice], NDArray]
-
-
-class Coding(NamedTuple):
-    """Each sample's coefficients before thresholding (padded with zeros), its transform, and its cost."""
-
-    codes: NDArray
-    labels: NDArray
-    costs: NDArray
-
-
-class UnionCoder:
-    """Transforms of shape (n_transforms, n, n), laid out for the kernels, and the threshold τ."""
-
-    def __init__(self, transforms: NDArray, threshold: float, dtype: np.dtype) -> None:
-        count, self.size, _ = transforms.shape
-        self.threshold = float(threshold)
-        self.atoms, self.transposed = aligned_zeros((2, count, padded(self.size), padded(self.size)), dtype)
-        self.atoms[:, : self.size, : self.size] = transforms
-        self.transposed[...] = self.atoms.mT
-
-    def code(self, rows: NDArray) -> Coding:
-        """Code the first n columns of each row."""
-        width, dtype = self.atoms.shape[1], self.atoms.dtype
-        coding = Coding(
-            np.empty((len(rows), width), dtype), np.empty(len(rows), np.intp), np.empty(len(rows), dtype)
-        )
-        block, trial = aligned_zeros((2, _CACHED_ROWS, width), dtype)
-        code_in_union(rows, self.size, self.transposed, self.threshold, block, trial, *coding)
-        return coding
-
-    def decode(self, coding: Coding) -> tuple[NDArray, NDArray]:
-        """The samples that the thresholded codes stand for, and how many coefficients each keeps."""
-        rows, kept = np.zeros_like(coding.codes), np.empty_like(coding.costs)
-        add_kept(coding.codes, coding.labels, self.threshold, self.atoms, rows, True, kept)
-        return rows[:, : self.size], kept
-
-    def correlate(self, coding: Coding, samples: NDArray) -> NDArray:
-        """``Zᵀ Y`` over the samples Y of each transform and their thresholded codes Z."""
-        rows, sums = np.zeros_like(coding.codes), np.zeros_like(self.atoms)
-        rows[:, : self.size] = samples
-        add_kept(coding.codes, coding.labels, self.threshold, sums, rows, False, np.empty_like(coding.costs))
-        return sums[:, : self.size, : self.size]
 
 
 def improve_union(

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..operators import dct_operator
-from ..patches import Shape, fit_patch, sample_patches
+from ..arrays.patches import Shape, fit_patch, sample_patches
+from ..learners.operators import dct_operator
 
 _PATCH_COUNT = 12_000
 _ENOUGH = 100

@@ -1,8 +1,8 @@
 """The noise floor of local periodograms, and the evidence that it is noise and not texture.
 
-Noise is the same everywhere, while texture waxes and wanes at all frequencies together. So each ring of
-frequencies is measured in the windows that are quietest at the *other* frequencies, and it is believed
-if it is hardly louder in typical windows.
+Noise is the same everywhere, while texture's power varies at all frequencies together. So each ring of
+frequencies is measured in the windows with least power at the *other* frequencies, and counts as noise if
+it has hardly more in typical windows.
 """
 
 import math
@@ -37,14 +37,14 @@ def measure_floor(power: NDArray, periodogram: Periodogram) -> Floor:
     geometric = np.exp(logarithms.mean(axis=0))
     # The relative scatter of each ring's power: its loud bins dominate, and neighbouring bins are alike.
     shares = rings * geometric / (rings @ geometric)[:, None]
-    chance = np.sqrt(1.4 ** len(periodogram.window) * np.sum(shares**2, axis=1))
+    sampling_error = np.sqrt(1.4 ** len(periodogram.window) * np.sum(shares**2, axis=1))
     quiet = min(len(power), max(30, len(power) // 8))
     energy, mean_logarithms = power @ averages.T, logarithms @ averages.T
     energy /= energy[np.argsort(np.log(energy).sum(axis=1), kind="stable")[:quiet]].mean(axis=0)
 
     floor, growth = np.zeros(power.shape[1]), np.zeros(len(rings))
     for ring, bins in enumerate(rings):
-        order = np.argsort(np.delete(energy / chance, ring, axis=1).sum(axis=1), kind="stable")
+        order = np.argsort(np.delete(energy / sampling_error, ring, axis=1).sum(axis=1), kind="stable")
         ranked = energy[order, ring]
         # Texture raises both the sum and the mean logarithm. An edge or a narrow peak sways only one.
         growth[ring] = min(
@@ -54,7 +54,7 @@ def measure_floor(power: NDArray, periodogram: Periodogram) -> Floor:
         # Where a ring hardly grows, more windows make the estimate steadier.
         count = max(quiet, len(order) // 3) if growth[ring] < 0.1 else quiet
         columns = power[order[:count]][:, bins]
-        usual = ranked[:count] <= _median(ranked[:quiet]) * (1 + 5 * chance[ring])
+        usual = ranked[:count] <= _median(ranked[:quiet]) * (1 + 5 * sampling_error[ring])
         floor[bins] = columns[usual].mean(axis=0, dtype=np.float64)
         floor[bins] = _without_gratings(floor[bins], columns, periodogram.variance[bins]) + 1e-12
 
@@ -73,13 +73,15 @@ def _evidence(
     rings, radius = periodogram.rings, periodogram.radius
     level = (rings @ floor**2) / (rings @ floor)
     contrast = np.log(level / np.quantile(floor[rings[min(1, len(rings) - 1) :].any(axis=0)], 0.1))
-    chance = 2.5 / math.sqrt(count)
-    doubt = 4 * (growth.clip(0) + (growth - 0.2).clip(0))
-    doubt[-1] /= 2
-    # Signal is likelier at low frequencies, and a ring says little for the far louder ones below it.
-    doubt += 0.11 * rings.sum(axis=1) / (rings @ radius) + chance - 0.35
-    doubt[1:] += np.log(np.maximum.accumulate(level[1:]) / (3 * level[1:])).clip(0)
-    return contrast, np.where((growth < _TEXTURE_GROWTH) & (contrast > 0.25 + chance), contrast - doubt, -1)
+    sampling_error = 2.5 / math.sqrt(count)
+    penalty = 4 * (growth.clip(0) + (growth - 0.2).clip(0))
+    penalty[-1] /= 2
+    # Penalise low frequencies, where signal is likelier, and rings far weaker than those below them.
+    penalty += 0.11 * rings.sum(axis=1) / (rings @ radius) + sampling_error - 0.35
+    penalty[1:] += np.log(np.maximum.accumulate(level[1:]) / (3 * level[1:])).clip(0)
+    return contrast, np.where(
+        (growth < _TEXTURE_GROWTH) & (contrast > 0.25 + sampling_error), contrast - penalty, -1
+    )
 
 
 def _median(values: NDArray) -> float:

@@ -72,7 +72,7 @@ def _choose(points: Points, limits: tuple[float, float], form: Form, least_range
     constant, line, curve = _fit_constant(points), _fit_line(points), _fit_free(points)
     saved = _misfit(points, constant) - _misfit(points, line)
     is_line = line[-1] > line[0] and (form == "line" or (saved > _LINE_COST and line[-1] > 1.25 * line[0]))
-    # A free curve would also follow the grain of the subject, so it has to explain more than that can.
+    # A free curve also fits the scene's texture, so the errors are widened before it is compared.
     rough = points._replace(error=np.hypot(points.error, 0.12))
     saved = _misfit(rough, line if is_line else constant) - _misfit(rough, curve)
     if form == "any" and saved > _CURVE_COST and curve.max() > least_range * curve.min():
@@ -88,7 +88,7 @@ def fit_rician(detail: Detail) -> float:
     mean, variance = moments(*rician_outcomes(np.linspace(0, 8, 65)))
     ratio = points.level / np.sqrt(points.variance)
     share = np.interp(ratio, mean / np.sqrt(variance), variance)
-    # Near the background the ratio hardly depends on the signal: chance alone would pass for some.
+    # Near the background the ratio hardly depends on the signal, so sampling error would look like signal.
     dark = ratio < 2.5
     if dark.any() and np.average(ratio[dark], weights=points.error[dark] ** -2) < 2.15:
         share[dark] = variance[0]
@@ -149,9 +149,9 @@ def measure_points(detail: Detail, coloured: bool = False) -> tuple[Points, floa
         flat = max(flat, flattest(group), key=len)
         variance = energy[flat].mean() + tiny
         texture = max(0.0, detail.roughness[flat].mean() / (expected * variance) - 0.9)
-        chance = 2 / (worth * len(flat))
-        doubt = min(0.5 * texture, 0.6) if coloured else min(0.5 * texture + 2 * texture**2, 10)
-        error = math.sqrt(chance + 0.03**2 + doubt**2)
+        sampling_variance = 2 / (worth * len(flat))
+        texture_error = min(0.5 * texture, 0.6) if coloured else min(0.5 * texture + 2 * texture**2, 10)
+        error = math.sqrt(sampling_variance + 0.03**2 + texture_error**2)
         rows.append((detail.level[flat].mean(), variance * detail.scale**2, error))
     return Points(*np.array(rows).T), colour
 

@@ -36,6 +36,9 @@ class NoiseModel:
     processed
         Whether a camera has processed the picture, so that the noise is stronger near detail than the rest
         of the model says. Denoising then allows a margin.
+    enlargement
+        If the data was enlarged by repeating samples, the factor along each spatial axis. The rest of the
+        model then describes the distinct samples, each of which is denoised once.
     """
 
     sigma: float
@@ -44,6 +47,7 @@ class NoiseModel:
     spectrum: NDArray | None = None
     rician: bool = False
     processed: bool = False
+    enlargement: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
         def put(name: str, value: object) -> None:
@@ -55,6 +59,8 @@ class NoiseModel:
             raise TypeError(f"curves must be a sequence of VarianceCurve; got {self.curves!r}")
         if self.rician and any(len(curve.levels) > 1 for curve in self.curves):
             raise ValueError("the curves of Rician noise must be constants")
+        if self.enlargement is not None:
+            put("enlargement", tuple(check_number("enlargement", factor, 1) for factor in self.enlargement))
         if self.mixing is not None:
             put("mixing", mixing := np.array(self.mixing, float))
             if mixing.ndim != 2 or not 0 < mixing.shape[1] <= len(mixing) or not np.isfinite(mixing).all():
@@ -154,6 +160,8 @@ class NoiseModel:
             )
         if limits := sorted({end for c in noisy for end in (c.low, c.high) if math.isfinite(end)}):
             parts.append(f"clipped at {_listed(limits, '.6g')}")
+        if self.enlargement:
+            parts.append(f"in data enlarged {_listed(self.enlargement, '.2g')} times")
         return ", ".join(parts) + "."
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..patches import Shape
+from ..arrays.patches import Shape
 
 _RING_EDGES = np.array([0.01, 1.5, 2.9, 4.5, 6.5, 12, 20])
 _STEPS = 4

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..patches import Shape
+from ..arrays.patches import Shape
 from .channels import FEW_CHANNELS
 from .floor import Floor, measure_floor, typical_power, without_shading
 from .periodogram import Periodogram
@@ -14,23 +14,24 @@ _PEAKED = 2.5
 
 
 def fit_spectra(
-    usual: Windows, wide: Windows | None, mixing: NDArray, colours: bool, wary: bool
+    usual: Windows, wide: Windows | None, mixing: NDArray, colours: bool, needs_evidence: bool
 ) -> NDArray | None:
     """The spectrum of each component, or one for all if they are many; None if the noise is white.
 
     `wide` windows resolve narrow peaks and coarse blotches, but fewer of them are flat. With `colours` the
     components after the first are colour differences. Cameras smooth those most where the picture is flat,
-    so they are measured in typical windows and not in the quietest. Unless `wary`, no evidence is asked for.
+    so they are measured in typical windows and not in the quietest.
+    Without `needs_evidence`, a spectrum is always fitted.
     """
     powers = _powers(usual, mixing)
     floors = [measure_floor(power, usual.periodogram) for power in powers]
     wide_floors = [measure_floor(power, wide.periodogram) for power in _powers(wide, mixing)] if wide else []
-    # One source makes the noise of all components, and any of them may show it most plainly.
+    # The components share one source of noise, so evidence in any of them counts for all.
     blotched = [_has_blotches(*pair) for pair in zip(floors, wide_floors, strict=False)]
     # The more of the data would be called noise, the more harm a mistake does.
     share = _share_of_data(floors[0], powers[0], usual, mixing)
     if (
-        wary
+        needs_evidence
         and not any(_is_correlated(floor, share) for floor in floors)
         and not (any(blotched) and share < 0.45)
     ):
@@ -64,7 +65,7 @@ def _grid(window: Shape) -> Shape:
 
 
 def _has_blotches(usual: Floor, wide: Floor) -> bool:
-    """Texture is as even as noise at a coarse enough scale, but then it shows at finer ones."""
+    """Whether low frequencies have even power everywhere, without the fine detail that texture would add."""
     is_even = (
         len(wide.growth) > 2 and wide.evidence[1] > 0 and wide.growth[1] < 0.25 and usual.growth[0] < 0.4
     )
@@ -79,7 +80,7 @@ def _sharpened(spectrum: NDArray, floor: Floor, periodogram: Periodogram, blotch
     rings = periodogram.rings
     believed = (expected > 2 * spectrum.mean()) & rings[floor.evidence > 0].any(axis=0)
     believed[rings[:2].any(axis=0)] = blotches
-    # Smaller differences are chance.
+    # Smaller differences are within the sampling error.
     changed = (measured < expected / 1.6) | believed
     return periodogram.spectrum(np.where(changed, measured, expected), spectrum.shape)
 
@@ -94,6 +95,6 @@ def _is_correlated(floor: Floor, share: float) -> bool:
     evidence = floor.evidence - 18 * max(0, share - 0.15) * floor.growth.clip(0)
     falls = len(evidence) > 2 and floor.contrast[1] > floor.contrast[2]
     if falls and floor.contrast[-1] < 0.3 and 1.5 < floor.contrast[1] < 8:
-        # A smooth field on top of white noise is more often the subject, above all if it is all there is.
+        # A smooth field on top of white noise is usually signal, above all if it holds most variance.
         return share < 0.45 and evidence[1] > 0 and floor.growth[1] < 0.15
     return bool((evidence[1:] > 0).any())

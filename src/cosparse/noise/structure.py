@@ -13,7 +13,7 @@ from .detail import Detail, measure_channels
 from .levels import Form, clipping_limits, coloured_curve, white_curve
 from .spectrum import fit_spectra
 from .stripes import find_stripes, with_ridges
-from .subject import is_subject
+from .texture import looks_like_texture
 from .windows import sample_windows, usual_size
 
 
@@ -26,10 +26,10 @@ class Structure(NamedTuple):
     processed: bool = False
 
 
-def fit_structure(stack: NDArray, details: list[Detail], form: Form, wary: bool) -> Structure:
+def fit_structure(stack: NDArray, details: list[Detail], form: Form, needs_evidence: bool) -> Structure:
     """Fit a stack (channels, blocks, *space) whose channels all have noise, and which may be overwritten.
 
-    If `wary`, a spectrum is dropped where it may belong to the subject.
+    If `needs_evidence`, a spectrum is dropped where it may belong to the subject.
     """
     limits = [clipping_limits(planes.ravel()) for planes in stack]
     stripes = {}
@@ -40,7 +40,7 @@ def fit_structure(stack: NDArray, details: list[Detail], form: Form, wary: bool)
     if stripes:
         details = [new or old for new, old in zip(measure_channels(stack), details, strict=True)]
 
-    found = _fit_without_stripes(stack, details, limits, form, wary)
+    found = _fit_without_stripes(stack, details, limits, form, needs_evidence)
     if not stripes and found.spectrum is None:
         return found
     mixing = np.eye(len(stack)) if found.mixing is None else found.mixing
@@ -62,7 +62,7 @@ def fit_structure(stack: NDArray, details: list[Detail], form: Form, wary: bool)
 
 
 def _fit_without_stripes(
-    stack: NDArray, details: list[Detail], limits: list[tuple[float, float]], form: Form, wary: bool
+    stack: NDArray, details: list[Detail], limits: list[tuple[float, float]], form: Form, needs_evidence: bool
 ) -> Structure:
     """If there are spectra, their means are factors on the variances that the curves give."""
     fits = [white_curve(detail, limit, form) for detail, limit in zip(details, limits, strict=True)]
@@ -83,12 +83,16 @@ def _fit_without_stripes(
     windows = windows.standardised(curves)
     wide = sample(4 * size) if stack.ndim <= 4 else None
     white_mixing, mixing, colours = channel_mixings(windows)
-    spectrum = fit_spectra(windows, wide and wide.standardised(curves), mixing, colours, wary)
+    spectrum = fit_spectra(windows, wide and wide.standardised(curves), mixing, colours, needs_evidence)
     if spectrum is None:
         return Structure(white, white_mixing)
     variance = curves[0](details[0].level).mean() * np.sum(mixing[0] ** 2)
     # A camera's colour noise has long tails of its own, and its correlations are evidence enough.
-    if wary and not colours and is_subject(stack[0], variance * spectrum[0], len(curves[0].levels) > 1):
+    if (
+        needs_evidence
+        and not colours
+        and looks_like_texture(stack[0], variance * spectrum[0], len(curves[0].levels) > 1)
+    ):
         return Structure(white, white_mixing)
     # A camera's colour interpolation leaves the correlations, and its tone curve the dependence on level.
     return Structure(curves, mixing, spectrum, colours and sum(len(c.levels) > 1 for c in curves) > 1)

@@ -5,13 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from .detail import Detail, mean_square, measure_detail
-
-
-def white_sigma(planes: NDArray) -> NDArray:
-    """The standard deviation of the white noise in each plane; 0 where there is none."""
-    details = (measure_detail(plane[None]) for plane in planes)
-    return np.array([floor_sigma(detail) if detail else 0.0 for detail in details])
+from .detail import Detail, mean_square
 
 
 def floor_sigma(detail: Detail) -> float:

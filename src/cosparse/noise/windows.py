@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from ..patches import fit_patch
+from ..arrays.patches import fit_patch
 from .curve import VarianceCurve
 from .periodogram import Periodogram
 

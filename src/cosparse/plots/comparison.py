@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from ..layout import BatchAxes, ChannelAxis, Layout
-from ..validation import numeric_array
+from ..arrays.labels import matched_pair
+from ..arrays.layout import BatchAxes, ChannelAxis, Layout
 
 _MAX_TRACES = 4
 
@@ -37,13 +37,11 @@ def plot_comparison(
     titles
         One for each of the three panels, shown as plain text.
     """
-    before, after = numeric_array("before", before), numeric_array("after", after)
-    if before.shape != after.shape:
-        raise ValueError(f"after must have the shape of before, {before.shape}; got {after.shape}")
+    before, after = matched_pair(before=before, after=after)
     if len(titles) != 3:
         raise ValueError(f"titles must be three strings; got {titles!r}")
     layout = Layout.of(before.shape, channel_axis, batch_axes)
-    first, second = _section(before, layout), _section(after, layout)
+    first, second = section(before, layout), section(after, layout)
     panels = [np.abs(x) if np.iscomplexobj(x) else x for x in (first, second, first - second)]
     figure = _draw_signals(panels) if first.ndim == 2 else _draw_pictures(panels)
     for axes, title in zip(figure.axes, titles, strict=False):
@@ -51,12 +49,12 @@ def plot_comparison(
     return figure
 
 
-def _section(array: NDArray, layout: Layout) -> NDArray:
+def section(array: NDArray, layout: Layout) -> NDArray:
     """The part that is drawn, as (channels, *one or two axes), with NaN where a sample is missing."""
     view = layout.view(array, tuple(layout.shape[axis] // 2 for axis in layout.batch_axes))
     shown = np.argsort(layout.space, kind="stable")[-2:]
-    section = view[:, *(slice(None) if at in shown else n // 2 for at, n in enumerate(layout.space))]
-    return np.ma.masked_invalid(section.astype(np.result_type(section, np.float64))).filled(np.nan)
+    shown_part = view[:, *(slice(None) if at in shown else n // 2 for at, n in enumerate(layout.space))]
+    return np.ma.masked_invalid(shown_part.astype(np.result_type(shown_part, np.float64))).filled(np.nan)
 
 
 def _draw_signals(panels: list[NDArray]) -> Figure:

@@ -10,12 +10,14 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from ..layout import BatchAxes, ChannelAxis, Layout
-from ..noise.diagnostics import diagnose, same_shape
-from ..noise.estimation import NoiseKind
+from ..arrays.labels import matched_pair
+from ..arrays.layout import BatchAxes, ChannelAxis, Layout
+from ..arrays.patches import fit_patch, sample_patches
+from ..choices import NoiseKind
+from ..diagnostics import diagnose
 from ..noise.model import NoiseModel
 from ..noise.periodogram import Periodogram
-from ..patches import fit_patch, sample_patches
+from .comparison import section
 
 
 def plot_noise(model: NoiseModel) -> Figure:
@@ -53,13 +55,15 @@ def plot_diagnostics(
 ) -> Figure:
     """Draw the input, the output, the residual and its spectrum, under the figures of `diagnose`.
 
-    The arguments are those of `diagnose`. The pictures show the first item, averaged over its channels,
+    The arguments are those of `diagnose`. The pictures show the middle item, averaged over its channels,
     and of a volume or video the middle slice across its shortest axes. Complex data shows its magnitude.
     """
     report = diagnose(noisy, denoised, noise=noise, channel_axis=channel_axis, batch_axes=batch_axes)
-    arrays = same_shape(noisy, denoised)
+    arrays = matched_pair(noisy=noisy, denoised=denoised)
     layout = Layout.of(arrays[0].shape, channel_axis, batch_axes)
-    before, after = (_picture(array, layout) for array in arrays)
+    before, after = (
+        section(abs(each) if each.dtype.kind == "c" else each, layout).mean(axis=0) for each in arrays
+    )
     residual = before - after
     low, high = np.nanquantile(before, [0.002, 0.998]) if np.isfinite(before).any() else (0, 1)
     reach = 3 * float(np.nanstd(residual)) if np.isfinite(residual).any() else 0
@@ -81,14 +85,6 @@ def plot_diagnostics(
     axes[3].set_title("Residual spectrum")
     figure.suptitle(textwrap.fill(str(report), 170), fontsize="medium")
     return figure
-
-
-def _picture(array: NDArray, layout: Layout) -> NDArray:
-    planes = layout.planes(np.abs(array) if array.dtype.kind == "c" else array, next(layout.items()))
-    while planes.ndim > 3:
-        axis = 1 + int(np.argmin(planes.shape[1:]))
-        planes = planes.take(planes.shape[axis] // 2, axis=axis)
-    return planes.mean(axis=0, dtype=np.float64)
 
 
 def _mean_spectrum(values: NDArray) -> NDArray:

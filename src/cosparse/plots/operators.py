@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from ..operators import check_patch_shape, coherence
+from ..learners.operators import coherence, patch_of_features
 from ..validation import real_matrix
 
 _SIDE = 6.0  # Inches.
@@ -41,12 +41,7 @@ def plot_operator(
     """
     rows = real_matrix("operator", getattr(operator, "components_", operator))
     count, width = rows.shape
-    side = math.isqrt(width)
-    default = (side, side) if side * side == width else (width,)
-    patch = default if patch_shape is None else check_patch_shape(patch_shape)
-    if math.prod(patch) != width:
-        raise ValueError(f"patch_shape must hold {width} samples, the width of the operator; got {patch}")
-    patch = tuple(side for side in patch if side > 1)
+    patch = tuple(side for side in patch_of_features(width, patch_shape) if side > 1)
     peaks = np.abs(rows).max(axis=1)
     scaled = rows / np.where(peaks, peaks, 1)[:, None]
 

@@ -1,0 +1,161 @@
+"""Users' arrays to and from *planes*, the one form that everything below the API works on.
+
+Planes are a real, native float array of shape (channels, *space), with NaN where a sample is missing.
+Complex data has two planes for each channel: real, then imaginary.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..validation import check_integer
+
+ChannelAxis = int | Literal["auto"] | None
+BatchAxes = int | Sequence[int]
+Region = tuple[slice, ...]
+
+MAX_SPATIAL_AXES = 5
+
+
+def result_dtype(dtype: np.dtype) -> np.dtype:
+    """float64 for float64 and for integers wider than 16 bits, else float32; likewise for complex."""
+    return np.result_type(dtype.newbyteorder("="), np.float32) if dtype.itemsize <= 8 else _widest(dtype)
+
+
+def _widest(dtype: np.dtype) -> np.dtype:
+    return np.dtype(np.complex128 if dtype.kind == "c" else np.float64)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The role of each axis of an array. Spatial axes of length 1 are left out of the planes."""
+
+    shape: tuple[int, ...]
+    channel_axis: int | None
+    batch_axes: tuple[int, ...]
+
+    @classmethod
+    def of(
+        cls, shape: tuple[int, ...], channel_axis: ChannelAxis = "auto", batch_axes: BatchAxes = ()
+    ) -> "Layout":
+        """Check the axis options against `shape`, and settle "auto"."""
+        ndim = len(shape)
+        listed: Any = batch_axes if np.iterable(batch_axes) else [batch_axes]
+        batch = tuple(check_integer("batch_axes", axis, -ndim, ndim - 1) % ndim for axis in listed)
+        if isinstance(channel_axis, str):
+            if channel_axis != "auto":
+                raise ValueError(f"channel_axis must be 'auto', None or an axis; got {channel_axis!r}")
+            is_colour = ndim - len(batch) >= 3 and 2 <= shape[-1] <= 4 and ndim - 1 not in batch
+            channel = ndim - 1 if is_colour else None
+        elif channel_axis is None:
+            channel = None
+        else:
+            channel = check_integer("channel_axis", channel_axis, -ndim, ndim - 1) % ndim
+        if len(set(batch)) < len(batch) or channel in batch:
+            raise ValueError(
+                f"batch_axes and channel_axis must name different axes; got {batch_axes} and {channel_axis}"
+            )
+        layout = cls(tuple(shape), channel, tuple(sorted(batch)))
+        if len(batch) + (channel is not None) == ndim:
+            raise ValueError("batch_axes and channel_axis must leave an axis to denoise along")
+        if len(layout.space) > MAX_SPATIAL_AXES:
+            raise ValueError(
+                f"data may have at most {MAX_SPATIAL_AXES} spatial axes; name the others in batch_axes"
+            )
+        return layout
+
+    @functools.cached_property
+    def denoised_axes(self) -> list[int]:
+        """The array's axes that are neither channels nor batch."""
+        return [axis for axis in range(len(self.shape)) if axis not in (*self.batch_axes, self.channel_axis)]
+
+    @functools.cached_property
+    def spatial_axes(self) -> tuple[int, ...]:
+        """The array's axes that the planes keep, in order."""
+        axes = self.denoised_axes
+        return tuple(axis for axis in axes if self.shape[axis] > 1) or (axes[-1],)
+
+    @property
+    def space(self) -> tuple[int, ...]:
+        """The shape of one plane."""
+        return tuple(self.shape[axis] for axis in self.spatial_axes)
+
+    @property
+    def item_count(self) -> int:
+        """The number of independent items."""
+        return math.prod(self.shape[axis] for axis in self.batch_axes)
+
+    @property
+    def item_size(self) -> int:
+        """The samples in one item, with all its channels."""
+        return math.prod(self.shape) // self.item_count
+
+    def region_of(self, item: tuple[int, ...]) -> Region:
+        """Where an item lies."""
+        fixed = dict(zip(self.batch_axes, item, strict=True))
+        return tuple(
+            slice(fixed[a], fixed[a] + 1) if a in fixed else slice(0, n) for a, n in enumerate(self.shape)
+        )
+
+    def items(self, most: int | None = None) -> Iterator[tuple[int, ...]]:
+        """The index along the batch axes of each item, or of at `most` so many evenly spaced ones."""
+        every = np.ndindex(*(self.shape[axis] for axis in self.batch_axes))
+        return itertools.islice(every, 0, None, math.ceil(self.item_count / most) if most else 1)
+
+    def view(self, array: NDArray, item: tuple[int, ...] = ()) -> NDArray:
+        """One item of `array`, which may be a part of the whole, as a view of shape (channels, *space)."""
+        channel = () if self.channel_axis is None else (self.channel_axis,)
+        leading = (*self.batch_axes, *channel)
+        space = (array.shape[axis] for axis in self.spatial_axes)
+        return np.moveaxis(array, leading, range(len(leading)))[item].reshape(-1, *space)
+
+    def planes(self, array: NDArray, item: tuple[int, ...] = ()) -> NDArray:
+        """A new copy of one item as planes. Inf and masked entries become NaN."""
+        view = self.view(np.ma.getdata(array), item)
+        values = view.astype(result_dtype(array.dtype), order="C")
+        missing = complex(np.nan, np.nan) if array.dtype.kind == "c" else np.nan
+        if array.dtype.kind in "fc":
+            values[~np.isfinite(values)] = missing
+        if np.ma.is_masked(array):
+            values[self.view(np.ma.getmaskarray(array), item)] = missing
+        return split_complex(values)
+
+    def put(self, out: NDArray, planes: NDArray, item: tuple[int, ...] = ()) -> None:
+        """Write planes to one item of `out`."""
+        self.view(out, item)[...] = join_complex(planes) if out.dtype.kind == "c" else planes
+
+
+def shape_of(region: Region) -> tuple[int, ...]:
+    return tuple(part.stop - part.start for part in region)
+
+
+def with_gaps_of(array: NDArray, out: NDArray) -> NDArray:
+    """Put back the infinite and masked entries, which became NaN in the planes."""
+    if array.dtype.kind in "fc" or np.ma.is_masked(array):
+        np.copyto(out, np.ma.getdata(array), where=np.isnan(out))
+    if isinstance(array, np.ma.MaskedArray):
+        return np.ma.MaskedArray(out, np.ma.getmask(array), fill_value=array.fill_value, copy=True)
+    return out
+
+
+def split_complex(channels: NDArray) -> NDArray:
+    """Planes from an array of shape (channels, *space), which is returned as it is if real."""
+    if channels.dtype.kind != "c":
+        return channels
+    return np.stack([channels.real, channels.imag], axis=1).reshape(-1, *channels.shape[1:])
+
+
+def join_complex(planes: NDArray) -> NDArray:
+    """The complex channels whose parts are the `planes`."""
+    return planes[0::2] + 1j * planes[1::2]
+
+
+def mix_planes(matrix: NDArray, planes: NDArray) -> NDArray:
+    """One combination of the planes for each row of the matrix, in the planes' dtype."""
+    return np.tensordot(matrix.astype(planes.dtype), planes, 1)

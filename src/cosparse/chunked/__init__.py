@@ -1,1 +1,0 @@
-"""Denoising block by block. Only `lazy` imports Dask."""

@@ -1,0 +1,157 @@
+"""Traits of the data, measured once, that shape the grouped method's patches and channels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays.layout import mix_planes
+from ..arrays.patches import sample_patches
+from ..learners.operators import dct_operator
+from ..validation import check_integer, check_number, check_orthonormal
+from .pilot import PATCH_SIZE, THRESHOLD
+
+_SAMPLE_COUNT = 8192
+# Channels after the first are matched on while they hold this share of its detail.
+_STRONG_SHARE = 0.02
+_MAX_STRONG = 4
+# Channels are of one family above this correlation, unless one has too little detail to tell.
+_MIN_CHANNEL_CORRELATION, _LEAST_DETAIL = 0.2, 0.06
+_SIGNAL_PATCHES = (32, 64, 128)
+
+
+@dataclass(frozen=True)
+class DataTraits:
+    """What the grouped method knows of the data besides its transforms.
+
+    Attributes
+    ----------
+    basis
+        Orthonormal rows that decorrelate the channels: family by family, and in each by falling detail.
+    families
+        Channels that show the same structures form a family, and are denoised jointly. For each: its first
+        row of `basis`, the end of the rows that are worth matching patches on, and the end of its rows.
+    spacing
+        The relative distance between samples along each axis.
+    patch_scale
+        The factor on a schedule's patch sizes.
+    """
+
+    basis: NDArray
+    families: tuple[tuple[int, int, int], ...]
+    spacing: tuple[float, ...]
+    patch_scale: float
+
+    def check_stored(self) -> None:
+        check_orthonormal("basis", self.basis, (len(self.basis),) * 2)
+        done = 0
+        for first, strong, end in self.families:
+            check_integer("a family's first row", first, done, done)
+            done = check_integer("a family's end", end, check_integer("its strong rows", strong, first + 1))
+        if done != len(self.basis):
+            raise ValueError(f"families must cover the {len(self.basis)} rows of basis; they cover {done}")
+        if not all(check_number("spacing", step, 0) for step in self.spacing):
+            raise ValueError(f"spacing must be positive; got {self.spacing}")
+        check_number("patch_scale", self.patch_scale, 0.1, 4)
+
+    def suits(self, planes: NDArray) -> bool:
+        """Whether the planes have the channels and axes that were measured."""
+        return (len(planes), planes.ndim - 1) == (len(self.basis), len(self.spacing))
+
+    def decorrelate(self, planes: NDArray, only_strong: bool = False) -> NDArray:
+        """The decorrelated channels, or only those worth matching on, in a new array."""
+        strong = [row for first, end, _ in self.families for row in range(first, end)]
+        return (
+            mix_planes(self.basis[strong] if only_strong else self.basis, planes)
+            if len(planes) > 1
+            else planes.copy()
+        )
+
+    def recorrelate(self, planes: NDArray) -> NDArray:
+        """The inverse of `decorrelate`."""
+        return mix_planes(self.basis.T, planes) if len(planes) > 1 else planes
+
+
+def measure_traits(excerpts: Sequence[NDArray], spacing: tuple[float, ...] | None = None) -> DataTraits:
+    """Measure whitened planes from one array. `spacing` is taken as it is, if given."""
+    planes, rng = excerpts[0], np.random.default_rng(0)
+    axes, count = range(planes.ndim - 1), _SAMPLE_COUNT // len(excerpts)
+
+    def steps_along(axis: int, lag: int) -> NDArray:
+        return np.hstack([_steps(each, axis, lag, count, rng) for each in excerpts])
+
+    steps = np.hstack([steps_along(axis, 4) for axis in axes])
+    basis, detail, families, first = np.zeros((len(planes), len(planes))), np.zeros(len(planes)), [], 0
+    for members in _families(steps):
+        powers, vectors = np.linalg.eigh(steps[members] @ steps[members].T / steps.shape[1])
+        rows = slice(first, first + len(members))
+        basis[rows, members], detail[rows] = vectors.T[::-1], np.maximum(powers[::-1] - 1, 0)
+        strong = np.count_nonzero(detail[rows] > _STRONG_SHARE * detail[first])
+        families.append((first, first + int(np.clip(strong, 1, _MAX_STRONG)), rows.stop))
+        first = rows.stop
+    if len(axes) == 1:
+        length = _sparsest_length(mix_planes(basis[:1], np.hstack(excerpts)), rng)
+        return DataTraits(basis, tuple(families), (1.0,), length / PATCH_SIZE)
+    spacing = spacing or _apparent_spacing([basis[0] @ steps_along(axis, 1) for axis in axes])
+    # Fainter detail needs more samples to be seen, and so does detail that is spread over more axes.
+    scale = np.clip(detail[0], 0.04, 3e4) ** -0.11 * (1.2 if len(axes) > 2 else 1)
+    return DataTraits(basis, tuple(families), spacing, float(scale))
+
+
+def _steps(planes: NDArray, axis: int, lag: int, count: int, rng: np.random.Generator) -> NDArray:
+    """Each channel's differences over `lag` samples along an axis, at random places, with noise of 1."""
+    space = planes.shape[1:]
+    lag = min(lag, space[axis] - 1)
+    count = min(count, planes[0].size)
+    places = [rng.integers(length - lag * (index == axis), size=count) for index, length in enumerate(space)]
+    flat = planes.reshape(len(planes), -1)
+    before = flat[:, np.ravel_multi_index(places, space)].astype(np.float64)
+    places[axis] += lag
+    return (flat[:, np.ravel_multi_index(places, space)] - before) / np.sqrt(2)
+
+
+def _families(steps: NDArray) -> list[list[int]]:
+    """Group the channels whose large steps fall in the same places. The family with most detail is first."""
+    sizes = np.abs(steps)
+    sizes = np.minimum(sizes, 10 * (1 + np.median(sizes, axis=1, keepdims=True)))
+    covariance = np.atleast_2d(np.cov(sizes, bias=True))
+    excess = np.diag(covariance) - (1 - 2 / np.pi)  # The variance of |z| for Gaussian noise z.
+    families: list[list[int]] = []
+    for channel in np.argsort(-excess, kind="stable").tolist():
+        if families and excess[channel] < _LEAST_DETAIL:
+            families[0].append(channel)
+            continue
+        correlations = [
+            max(covariance[channel, f] / np.sqrt(excess[channel] * excess[f].clip(_LEAST_DETAIL)))
+            for f in families
+        ]
+        if correlations and max(correlations) > _MIN_CHANNEL_CORRELATION:
+            families[int(np.argmax(correlations))].append(channel)
+        else:
+            families.append([channel])
+    return families
+
+
+def _apparent_spacing(steps: list[NDArray]) -> tuple[float, ...]:
+    """An axis is as coarse as the data changes along it. Small differences are ignored."""
+    # The cap keeps hot pixels and a few strong edges from deciding.
+    cap = 100 * (1 + max(np.median(along**2) for along in steps))
+    roughness = np.log([max(np.minimum(along**2, cap).mean() - 1, 0) + 0.05 for along in steps])
+    excess = roughness - np.median(roughness)
+    return tuple(np.exp(0.8 * (excess - excess.clip(-0.35, 0.35)).round(1)).tolist())
+
+
+def _sparsest_length(signal: NDArray, rng: np.random.Generator) -> int:
+    """The patch length at which the DCT thresholds a signal best: short for steps, long for tones."""
+    longest = _SIGNAL_PATCHES[-1]
+    if signal.size < 16 * longest:
+        return _SIGNAL_PATCHES[0]
+    stretches = sample_patches(signal, (longest,), 512, rng)
+
+    def cost(length: int) -> float:
+        codes = stretches.reshape(-1, length) @ dct_operator(length).T
+        codes[:, 0] = THRESHOLD  # The mean is always kept.
+        return np.minimum(codes**2, THRESHOLD**2).sum()
+
+    return min(_SIGNAL_PATCHES, key=cost)

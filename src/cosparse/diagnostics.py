@@ -1,0 +1,111 @@
+"""What a denoiser removed, measured without the truth."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .api import estimate_noise
+from .arrays.labels import matched_pair
+from .arrays.layout import BatchAxes, ChannelAxis, Layout
+from .choices import NoiseKind
+from .noise.model import NoiseModel
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Figures about the residual, ``noisy − denoised``. ``str()`` gives them as a paragraph.
+
+    Attributes
+    ----------
+    model
+        The noise in the input.
+    variance_removed
+        The residual's variance as a share of the input's.
+    residual_ratio
+        The residual's standard deviation over the noise's. It is usually 0.8 to 1; well above 1, signal
+        was removed too.
+    residual_correlation
+        The residual's correlation between neighbours along each spatial axis. It should be near 0, or near
+        ``model.neighbour_correlation`` if the noise is correlated.
+    whiteness
+        The share of frequencies that the residual's power effectively covers, judged from its correlations
+        up to 3 samples apart along each axis: 1 for white noise, and near 0 for a smooth residual.
+    mean_shift
+        The mean of the output less that of the input, in the data's units. For complex data, its magnitude.
+    """
+
+    model: NoiseModel
+    variance_removed: float
+    residual_ratio: float
+    residual_correlation: tuple[float, ...]
+    whiteness: float
+    mean_shift: float
+
+    def __str__(self) -> str:
+        return (
+            f"{self.model} Denoising removed {self.variance_removed:.1%} of the variance. The residual has"
+            f" {self.residual_ratio:.2f} times the noise's σ and a whiteness of {self.whiteness:.2f}."
+            f" The mean moved by {self.mean_shift:+.2g}."
+        )
+
+
+def diagnose(
+    noisy: ArrayLike,
+    denoised: ArrayLike,
+    *,
+    noise: NoiseKind | NoiseModel = "auto",
+    channel_axis: ChannelAxis = "auto",
+    batch_axes: BatchAxes = (),
+) -> Diagnostics:
+    """Measure what denoising removed. Samples that are missing in either array are left out.
+
+    Parameters
+    ----------
+    noisy, denoised
+        The input and the output of any denoiser.
+    noise
+        The noise model, or the kind to estimate from `noisy`.
+    channel_axis, batch_axes
+        As for `denoise`.
+    """
+    before, after = matched_pair(noisy=noisy, denoised=denoised)
+    if (before.dtype.kind == "c") != (after.dtype.kind == "c"):
+        raise TypeError("noisy and denoised must both be real or both be complex")
+    layout = Layout.of(before.shape, channel_axis, batch_axes)
+    if not isinstance(noise, NoiseModel):
+        noise = estimate_noise(before, noise=noise, channel_axis=channel_axis, batch_axes=batch_axes)
+
+    lags = range(1, 4)
+    products, pairs = np.zeros((2, len(layout.space), len(lags)))
+    count = signal = power = 0.0
+    shifts = np.zeros(2 if before.dtype.kind == "c" else 1)
+    for item in layout.items():
+        planes = zip(layout.planes(before, item), layout.planes(after, item), strict=True)
+        for index, (plane, result) in enumerate(planes):
+            residual = plane.astype(np.float64) - result
+            present = ~np.isnan(residual)
+            if not present.any():
+                continue
+            shifts[index % len(shifts)] -= residual[present].sum()
+            residual = np.where(present, residual - residual[present].mean(), 0)
+            count += present.sum()
+            signal += present.sum() * plane[present].var(dtype=np.float64)
+            power += np.sum(residual**2)
+            for axis in range(residual.ndim):
+                values, there = np.moveaxis(residual, axis, 0), np.moveaxis(present, axis, 0)
+                products[axis] += [np.sum(values[lag:] * values[:-lag]) for lag in lags]
+                pairs[axis] += [np.count_nonzero(there[lag:] & there[:-lag]) for lag in lags]
+
+    variance = power / max(count, 1)
+    correlation = products / np.maximum(pairs, 1) / (variance or 1)
+    shift = shifts[0] if len(shifts) == 1 else 2 * math.hypot(*shifts)
+    return Diagnostics(
+        model=noise,
+        variance_removed=float(power / signal) if signal else 0.0,
+        residual_ratio=math.sqrt(variance) / noise.sigma if noise.sigma else math.inf if variance else 0.0,
+        residual_correlation=tuple(correlation[:, 0].tolist()),
+        whiteness=float(1 / np.prod(1 + 2 * np.sum(correlation**2, axis=1))),
+        mean_shift=float(shift / max(count, 1)),
+    )

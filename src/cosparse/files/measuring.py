@@ -1,0 +1,27 @@
+"""The noise in files, as denoising them would find it."""
+
+from ..choices import NoiseKind
+from ..pipeline.fit import measure_noise
+from ..pipeline.options import Options
+from .batch import OpenJob, Record
+from .denoising import overall_sigma
+from .options import Reading
+from .reading import ImageSource, image_record
+
+
+def noise_records(kind: NoiseKind, reading: Reading, opened: OpenJob) -> list[Record]:
+    """A record for each image. Of independent items, the sentence describes that with the median σ."""
+    records = []
+    for image in (image for image in opened.document.images if not image.copied):
+        with ImageSource.for_excerpts(image, reading) as source:
+            options = Options.of(source, source.roles | {"noise": kind})
+            models = (measure_noise(options, source, item)[0] for item in options.layout.items())
+            sigmas, sentences = zip(*sorted((model.sigma, str(model)) for model in models), strict=True)
+        spread = f" Its {len(sigmas)} items range from σ = {sigmas[0]:.3g} to {sigmas[-1]:.3g}." * (
+            len(sigmas) > 1
+        )
+        records.append(
+            image_record(image)
+            | {"sigma": overall_sigma(sigmas), "noise": sentences[len(sigmas) // 2] + spread}
+        )
+    return records

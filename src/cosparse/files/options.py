@@ -1,0 +1,72 @@
+"""How files are read and written. The command line makes its options from these without importing NumPy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from ..choices import Dtype
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How inputs are understood.
+
+    Parameters
+    ----------
+    axes
+        One letter for each axis, in place of what the file says: X, Y and Z for space, T for time,
+        C for channels, N for independent items. Example: NYX.
+    channel_axis
+        The axis, counted from 0, that holds channels.
+    batch_axes
+        The axes, counted from 0, whose items are independent.
+    spacing
+        The distance between samples, one number for each axis, in place of the file's.
+    columns
+        CSV: the columns that are signals, by heading or by number from 1.
+    delimiter
+        CSV: the character between cells, where that is ambiguous.
+    decimal
+        CSV: the decimal mark, where that is ambiguous.
+    hdus
+        FITS: the planes that are science, by name or by number from 0.
+    """
+
+    axes: str | None = None
+    channel_axis: int | Literal["auto"] | None = "auto"
+    batch_axes: tuple[int, ...] | None = None
+    spacing: tuple[float, ...] | None = None
+    columns: tuple[str, ...] | None = None
+    delimiter: str | None = None
+    decimal: Literal[".", ","] | None = None
+    hdus: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for name in "batch_axes", "spacing", "columns", "hdus":  # Python callers may give one, or a list.
+            if (value := getattr(self, name)) is not None:
+                is_one = isinstance(value, str) or not isinstance(value, Iterable)
+                object.__setattr__(self, name, (value,) if is_one else tuple(value))
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise ValueError(f"--delimiter must be one character; got {self.delimiter!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing:
+    """How results are written.
+
+    Parameters
+    ----------
+    format
+        The ending, such as tif or nii.gz, of the files in an output folder. By default, the input's.
+    dtype
+        Store values as this type instead of the input's, or float32 for faint counts. It never rescales.
+    overwrite
+        Replace outputs that exist.
+    skip_existing
+        Pass over inputs whose output exists, to resume a batch.
+    """
+
+    format: str | None = None
+    dtype: Dtype | None = None
+    overwrite: bool = False
+    skip_existing: bool = False

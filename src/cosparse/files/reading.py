@@ -1,0 +1,180 @@
+"""From an image in a file to a source for the pipeline."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import formats
+from ..arrays.layout import Region, result_dtype
+from ..formats.image import AXES, Image
+from ..formats.raw import RawArray
+from ..memory import require_memory
+from ..pipeline.blocks import process_budget, sample_bytes
+from ..validation import check_integer
+from .messages import describe
+from .options import Reading
+
+
+def open_images(sources: Sequence[Path], reading: Reading, *, is_matrix: bool = False) -> formats.Document:
+    """Read a header, apply the user's word on its axes, and refuse what cannot be processed."""
+    columns, hdus = (tuple(map(str, names or ())) for names in (reading.columns, reading.hdus))
+    options = formats.FormatOptions(columns, reading.delimiter, reading.decimal, is_matrix, hdus)
+    document = formats.open_document(sources, options)
+    measured = [image for image in document.images if image.size and not image.copied]
+    if not measured:
+        reason = next((image.copied for image in document.images if image.copied), "")
+        raise ValueError(f"it is {reason}, which has no noise to remove" if reason else "it holds no samples")
+    # In a file of unlike images, the options are for those that have as many axes as they name.
+    named = len(reading.axes or reading.spacing or ())
+    ranks = {len(image.shape) for image in measured}
+    if named and named not in ranks:
+        option, first = "--axes" if reading.axes else "--spacing", measured[0]
+        raise ValueError(f"{option} names {named} axes, but it has shape {first.shape} ({first.axes})")
+    rank = named or max(ranks)
+    document.images = [_relabel(im, reading) if len(im.shape) == rank else im for im in document.images]
+    return document
+
+
+def _relabel(image: Image, reading: Reading) -> Image:
+    axes = list((reading.axes or image.axes).upper())
+    if not set(axes) <= set(AXES):
+        raise ValueError(f"--axes takes the letters X, Y, Z, T, C and N; got {reading.axes!r}")
+    if reading.channel_axis != "auto":
+        axes = ["Q" if axis in "CS" else axis for axis in axes]
+    if reading.channel_axis not in ("auto", None):
+        axes[check_integer("--channel-axis", reading.channel_axis, -len(axes), len(axes) - 1)] = "C"
+    for axis in reading.batch_axes or ():
+        axes[check_integer("--batch-axes", axis, -len(axes), len(axes) - 1)] = "N"
+    if "S" in image.axes and axes[at := image.axes.index("S")] == "C":
+        axes[at] = "S"
+    if image.alpha and "".join(axes).find("S") != image.axes.index("S"):
+        raise ValueError(f"it has an alpha channel, so axis {image.axes.index('S')} must stay its channels")
+    return replace(image, axes="".join(axes))
+
+
+def whole_bytes(images: Sequence[Image], is_restoring: bool = False) -> int:
+    """What it takes to work on the images one by one in memory, and to hold their results."""
+    results = sum(image.size * result_dtype(image.dtype).itemsize for image in images)
+    return results + max(
+        image.size * sample_bytes(image.dtype, is_restoring=is_restoring) for image in images
+    )
+
+
+def require_room(images: Sequence[Image], memory: int | None = None, is_restoring: bool = False) -> None:
+    """Refuse, from their headers, images that do not fit in free memory, or in `memory` bytes."""
+    largest = max(images, key=lambda image: image.size)
+    cause = f"its header declares {' × '.join(map(str, largest.shape))} samples of {largest.dtype}"
+    require_memory(whole_bytes(images, is_restoring), cause, memory and process_budget(memory))
+
+
+@dataclass(frozen=True)
+class ImageSource:
+    """An image's physical values without alpha. It can be sent to another process.
+
+    Attributes
+    ----------
+    array
+        The stored values, in memory or in a file.
+    roles
+        The options `channel_axis`, `batch_axes` and `spacing`.
+    """
+
+    image: Image
+    array: Any
+    roles: dict[str, Any]
+
+    @classmethod
+    def of(cls, image: Image, reading: Reading, scratch: Path | None = None) -> "ImageSource":
+        """Decode the image; or, given `scratch`, leave it in a file: its own, or else a copy there."""
+        array = image.sliceable(scratch) if scratch and image.sliceable else _decoded(image)
+        if scratch and not image.sliceable:
+            values, array = array, RawArray.at(scratch, 0, image.shape, image.dtype)
+            array.allocate()
+            array[()] = values
+        # Colour samples are the channels if there are any; then a second axis of channels is a batch.
+        channels = [at for kind in "SC" for at, axis in enumerate(image.axes) if axis == kind]
+        roles = {
+            "channel_axis": channels[0] if channels else None,
+            "batch_axes": tuple(
+                sorted([at for at, axis in enumerate(image.axes) if axis == "N"] + channels[1:])
+            ),
+            "spacing": reading.spacing if len(reading.spacing or ()) == len(image.shape) else _spacing(image),
+        }
+        return cls(image.storing(array), array, roles)
+
+    @classmethod
+    @contextlib.contextmanager
+    def for_excerpts(cls, image: Image, reading: Reading) -> Iterator["ImageSource"]:
+        """The image in memory if it is small, and otherwise in a file."""
+        if image.sliceable and whole_bytes([image]) > process_budget(None):
+            with tempfile.TemporaryDirectory() as folder:
+                yield cls.of(image, reading, Path(folder, "unpacked"))
+        else:
+            require_room([image])
+            yield cls.of(image, reading)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        pairs = zip(self.image.shape, self.image.axes, strict=True)
+        return tuple(length - len(self.image.alpha) * (axis == "S") for length, axis in pairs)
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.image.physical_dtype
+
+    @property
+    def everywhere(self) -> Region:
+        return tuple(slice(0, length) for length in self.shape)
+
+    def read(self, regions: Sequence[Region]) -> list[NDArray]:
+        return [self.physical(region)[self.image.colour_index] for region in regions]
+
+    def physical(self, region: Region) -> NDArray:
+        """The values in a region, alpha included."""
+        return self.image.part(self.array, self.in_file(region)).read()
+
+    def in_file(self, region: Region) -> Region:
+        """The same region with the alpha channel, if there is one."""
+        triples = zip(region, self.image.shape, self.image.axes, strict=True)
+        return tuple(slice(0, n) if self.image.alpha and axis == "S" else part for part, n, axis in triples)
+
+    def with_alpha(self, region: Region, colours: NDArray) -> NDArray:
+        """New colours for a region, beside its alpha channel."""
+        if not self.image.alpha:
+            return colours
+        result = self.physical(region).astype(np.result_type(self.dtype, colours))
+        result[self.image.colour_index] = colours
+        return result
+
+
+def _decoded(image: Image) -> NDArray:
+    try:
+        stored = image.decode()
+    except (ValueError, MemoryError):
+        raise
+    except Exception as error:  # Each decoder has errors of its own.
+        raise ValueError(f"its data cannot be decoded: {describe(error)}") from error
+    if stored.shape != image.shape:
+        raise ValueError(f"the header declares shape {image.shape}, but the data has {stored.shape}")
+    return stored
+
+
+def _spacing(image: Image) -> tuple[float, ...] | None:
+    """None unless the file gives a step in space for every axis that patches extend along."""
+    steps = [
+        1.0 if axis in "CSN" or length == 1 else image.spacing.get(axis) if axis in "XYZ" else None
+        for axis, length in zip(image.axes, image.shape, strict=True)
+    ]
+    return None if None in steps else tuple(filter(None, steps))
+
+
+def image_record(image: Image) -> dict[str, Any]:
+    """What a report says of an image."""
+    facts = {"name": image.name, "shape": list(image.shape), "axes": image.axes, "dtype": image.dtype.name}
+    return facts | ({"copied": image.copied} if image.copied else {})

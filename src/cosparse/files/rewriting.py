@@ -1,0 +1,108 @@
+"""What every task that turns files into files shares: an operation on arrays is all that it adds."""
+
+import copy
+import hashlib
+import pickle
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import __version__, formats
+from ..formats import Image
+from ..parallel import split_progress
+from .batch import Batch, OpenJob, Record
+from .jobs import Job, check_free
+from .options import Reading, Writing
+from .reading import ImageSource, image_record
+from .widening import rounding_ruins, widened
+
+#: Returns new values for those of a source, masked where they are still missing. It may add to the record.
+Operation = Callable[[ImageSource, NDArray, OpenJob, Record], NDArray]
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    """How jobs are read and written, and the command and options that are recorded in each file."""
+
+    command: str
+    options: Mapping[str, Any]
+    reading: Reading
+    writing: Writing
+
+    @property
+    def note(self) -> str:
+        """The command as it would be typed. An array or a model is given by its hash."""
+        given = {
+            name: value for name, value in asdict(self.reading).items() if value != getattr(Reading, name)
+        }
+        words = ["cosparse", __version__, self.command]
+        for name, value in ({**self.options, "dtype": self.writing.dtype} | given).items():
+            if value is not None or name in given:
+                parts = value if isinstance(value, tuple) else [value]
+                words += [f"--{name.replace('_', '-')}", *map(_word, parts)]
+        return " ".join(words)
+
+    def run(
+        self,
+        jobs: Sequence[Job],
+        batch: Batch,
+        write: Callable[[OpenJob, list[Image]], list[Record]],
+        header: Callable[[Image], Image] = lambda image: image,
+    ) -> Record:
+        """Call `write` for each job, with its images as the output will store them, and return the report.
+
+        `header` describes the result for an image, if that has another shape or dtype.
+        """
+
+        def task(opened: OpenJob) -> list[Record]:
+            for path in filter(None, self._targets(opened.job)):
+                check_free(path, self.writing.overwrite, "--overwrite or --skip-existing")
+            formats.check_replaceable(opened.document, target := opened.job.targets[0])
+            results = copy.copy(opened.document)
+            results.images = list(map(header, results.images))
+            return write(opened, formats.prepare(results, target, [self.writing.dtype] * len(results.images)))
+
+        return batch.run(jobs, task, self.reading, {job for job in jobs if not any(self._targets(job))})
+
+    def _targets(self, job: Job) -> list[Any]:
+        """The job's targets, with None for those that an earlier run has written."""
+        return [None if self.writing.skip_existing and path.exists() else path for path in job.targets]
+
+    def in_memory(self, operation: Operation, opened: OpenJob, stores: list[Image]) -> list[Record]:
+        """Apply `operation` to each whole image, and write the results."""
+        document, job = opened.document, opened.job
+        records, results, ruined = list(map(image_record, stores)), {}, []
+        for index, progress in enumerate(split_progress(opened.progress, [image.size for image in stores])):
+            image, store = document.images[index], stores[index]
+            if image.copied and not image.is_scaled and image.dtype == store.dtype:
+                continue
+            source = ImageSource.of(image, self.reading)
+            results[index] = values = source.physical(source.everywhere)
+            if store.dtype != image.dtype and (store.dtype.kind == "c") == (image.dtype.kind == "c"):
+                store.check_holds(values)
+            if not image.copied:
+                noisy = values[image.colour_index]
+                share = replace(opened, progress=progress or opened.progress)
+                clean = np.asanyarray(operation(source, noisy, share, records[index]))
+                results[index] = source.with_alpha(source.everywhere, clean)
+                if not self.writing.dtype and rounding_ruins(store, noisy, clean):
+                    ruined.append(image)
+        stores = widened(document, job.targets[0], ruined) if ruined else stores
+        for index in list(results):
+            stores[index] = stores[index].holding(results.pop(index))
+            records[index]["dtype"] = stores[index].dtype.name
+        for target in job.targets:
+            target.parent.mkdir(parents=True, exist_ok=True)
+        formats.write(document, stores, self._targets(job), self.note, overwrite=self.writing.overwrite)
+        return records
+
+
+def _word(value: object) -> str:
+    if isinstance(value, str | int | float | np.number | None):
+        return str(value)
+    content = value.read_bytes() if isinstance(value, Path) else pickle.dumps(value)
+    return f"sha256:{hashlib.sha256(content).hexdigest()[:12]}"

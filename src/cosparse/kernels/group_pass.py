@@ -1,0 +1,218 @@
+"""One pass of the group filter, the ridge combination of Herbreteau and Kervrann (NL-Ridge, LIChI).
+
+For each reference patch, stack its k nearest patches of n samples as rows: X from a *guide*, which estimates
+the clean data, and Z from the *target*, both less their mean row. The estimate of the stack is
+
+    mean + Z − λ (X Xᵀ + λ I)⁻¹ Z,    λ = ¼ (√n + √k)² · strength² · v^growth,
+
+where (√n + √k)² is the largest eigenvalue that noise alone would give, and v is X's variance, softly bounded.
+This mixes whole patches, and removes what the guide's patches do not share.
+Channels are first turned onto the group's own principal direction, then filtered one by one. Estimates
+are averaged with weights that fall with the share of its own noise that a patch keeps.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from ..arrays.patches import Shape, fit_patch, patch_stride
+from ..parallel import Progress
+from .group_filter import filter_groups
+from .matching import BATCH, STRIP, match
+from .products import ROW_BLOCK, aligned_zeros
+from .tiles import RunTable, Tile, blend_tiles, flat_offsets, make_tiles
+from .vectors import LANES, padded
+
+# The share of the difference between two patches' means that matching ignores.
+_MEAN_BLINDNESS = 0.8
+_TAPER = 1.2
+# The condition numbers up to which the filter is accurate to a hundredth of the noise.
+_FLOAT32_LIMIT, _FLOAT64_LIMIT = 3e5, 1e13
+# A task takes some milliseconds: long enough to hide Python, short enough to share a small image.
+_TASK_SIZE, _ENOUGH_TILES = 40_000, 32
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """Where the groups of a pass lie.
+
+    Attributes
+    ----------
+    patch, stride, window
+        A patch's shape, the step between reference patches, and the corners searched around each.
+    group
+        The number of patches in a group, a multiple of 4.
+    inner_axis
+        The axis that kernels vectorise along. It is the last, unless that is short.
+    """
+
+    patch: Shape
+    stride: Shape
+    window: Shape
+    group: int
+    inner_axis: int = -1
+
+    @classmethod
+    def fit(
+        cls,
+        space: Shape,
+        size: int,
+        group: int,
+        cell: int,
+        candidates: int,
+        spacing: Sequence[float] | None = None,
+        extent: Shape | None = None,
+    ) -> "Geometry":
+        """Patches of about `size` samples, a reference in every `cell` samples, all shrunk to fit `space`.
+
+        If that is a block of a larger `extent`, the inner axis is chosen for the whole, so that blocks agree.
+        """
+        extent = extent or space
+        inner = int(np.argmax(extent)) if extent[-1] < 2 * STRIP else -1
+        space, spacing = _swapped(space, inner), spacing and _swapped(spacing, inner)
+        # Leave small data enough different patches to form groups.
+        size = min(size, max(1, math.prod(space) // 12))
+        patch = fit_patch(tuple(max(min(length, 3), length // 2) for length in space), size, spacing)
+        corners = tuple(length - side + 1 for length, side in zip(space, patch, strict=True))
+        # Candidates along the last axis cost nothing up to a whole strip.
+        width = max(1, round(fit_patch(corners, candidates, spacing)[-1] / STRIP)) * STRIP
+        width = min(width, corners[-1])
+        leading = fit_patch(corners[:-1], candidates // width, spacing and spacing[:-1])
+        group = min(group, max(1, math.prod(leading) * width // (2 * ROW_BLOCK)) * ROW_BLOCK)
+        cell = max(1, min(cell, math.prod(patch) * 3 // 4))
+        return cls(patch, patch_stride(patch, cell), (*leading, width), group, inner).swapped()
+
+    def swapped(self) -> "Geometry":
+        """The same with the inner axis and the last in each other's place."""
+        patch, stride, window = (
+            _swapped(each, self.inner_axis) for each in (self.patch, self.stride, self.window)
+        )
+        return Geometry(patch, stride, window, self.group, self.inner_axis)
+
+
+def _swapped(values: Sequence[Any], axis: int) -> tuple[Any, ...]:
+    result = list(values)
+    result[axis], result[-1] = result[-1], result[axis]
+    return tuple(result)
+
+
+class Ridge(NamedTuple):
+    """The two constants of λ, for noise of variance 1."""
+
+    strength: float
+    growth: float = 0.0
+
+
+@functools.lru_cache(maxsize=256)
+def _search_tables(patch: Shape, window: Shape, shape: Shape) -> tuple[NDArray, NDArray, NDArray]:
+    """The offsets of a patch's samples and a window's strips, and each candidate's starting distance."""
+    *leading, width = window
+    strips = flat_offsets([*map(np.arange, leading), np.arange(0, width, STRIP)], shape)
+    strips = np.pad(strips, (0, -len(strips) % (BATCH // STRIP)))
+    # Slight enough only to break ties, in favour of near patches.
+    spans = np.ogrid[tuple(slice(-(side // 2), side - side // 2) for side in window)]
+    start = 1e-5 * (1 + sum(np.abs(span) for span in spans))
+    start = np.pad(start, [(0, 0)] * len(leading) + [(0, -width % STRIP)], constant_values=np.inf).ravel()
+    start = np.pad(start, (0, len(strips) * STRIP - len(start)), constant_values=np.inf)
+    return flat_offsets([*map(np.arange, patch)], shape), strips, start.astype(np.float32)
+
+
+def find_groups(planes: NDArray, tile: Tile, geometry: Geometry) -> NDArray:
+    """For each reference patch of the tile, the flat corners of itself and its nearest patches, as a row."""
+    counts = [length - side + 1 for length, side in zip(tile.shape, geometry.patch, strict=True)]
+    window = tuple(map(min, geometry.window, counts))
+    # At a border the window slides inwards, so it always holds the same number of candidates.
+    firsts = [
+        np.minimum(np.maximum(corners - side // 2, 0), count - side)
+        for corners, side, count in zip(tile.corners, window, counts, strict=True)
+    ]
+    within = [corners - first for corners, first in zip(tile.corners, firsts, strict=True)]
+    own_slots = flat_offsets(within, (*window[:-1], window[-1] + -window[-1] % STRIP))
+    samples, strips, start = _search_tables(geometry.patch, window, tile.shape)
+    groups = np.empty((len(own_slots), geometry.group), np.int32)
+    match(
+        tile.cut(planes),
+        flat_offsets(tile.corners, tile.shape),
+        flat_offsets(firsts, tile.shape),
+        own_slots,
+        samples,
+        strips,
+        start,
+        _MEAN_BLINDNESS / len(samples),
+        aligned_zeros(start.shape, planes.dtype),
+        groups,
+    )
+    return groups
+
+
+def _workspace(channels: int, group: int, size: int, dtype: DTypeLike) -> tuple[tuple[NDArray, ...], ...]:
+    height, width = padded(group), padded(size + LANES)
+    stacks = (
+        *aligned_zeros((2, channels, height, width), dtype),
+        aligned_zeros((channels, width), dtype),
+        np.zeros(channels),
+        np.zeros((channels, 2)),
+        np.zeros(group, dtype),
+    )
+    return stacks, tuple(aligned_zeros((rows, height), dtype) for rows in (width, height, ROW_BLOCK))
+
+
+def group_pass(
+    guide: NDArray,
+    target: NDArray,
+    matched: NDArray,
+    geometry: Geometry,
+    lead: Ridge,
+    others: Ridge | None = None,
+    *,
+    phase: Shape | None = None,
+    remembered: dict[tuple[int, ...], NDArray] | None = None,
+    n_jobs: int | None = None,
+    progress: Progress | None = None,
+) -> NDArray:
+    """Filter `target` as `guide` directs, in groups of patches that are alike in `matched`.
+
+    `lead` is the ridge of each group's first channel, and of the `others` unless they have their own.
+    The three arrays are planes of one dtype; `matched` may have fewer channels. `phase` shifts the
+    references. Passes with the same geometry, phase and `remembered` dictionary reuse the first one's groups.
+    """
+    axis = 1 + geometry.inner_axis % len(geometry.patch)
+    guide, target, matched = (planes.swapaxes(axis, -1) for planes in (guide, target, matched))
+    geometry, phase = geometry.swapped(), phase and _swapped(phase, geometry.inner_axis)
+    size = math.prod(geometry.patch)
+    edge = (math.sqrt(size) + math.sqrt(geometry.group)) ** 2 / 4
+    ridges = np.array([(edge * strength**2, growth) for strength, growth in (lead, others or lead)])
+
+    def estimate(tile: Tile, table: RunTable, *out: NDArray) -> None:
+        key = tuple(int(part.start + row[0]) for part, row in zip(tile.region, tile.corners, strict=True))
+        groups = remembered.get(key) if remembered else None
+        if groups is None:
+            groups = find_groups(matched, tile, geometry)
+            if remembered is not None:
+                remembered[key] = groups
+        sources = tile.cut(guide), tile.cut(target)
+
+        def run(groups: NDArray, dtype: DTypeLike, limit: float, deferred: NDArray) -> None:
+            workspace = _workspace(len(target), geometry.group, size, dtype)
+            filter_groups(*sources, groups, size, *table, ridges, limit, *workspace, *out, deferred)
+
+        if target.dtype == np.float32:
+            deferred = np.zeros(len(groups), bool)
+            run(groups, np.float32, _FLOAT32_LIMIT, deferred)
+            groups = groups[deferred]
+        if len(groups):
+            run(groups, np.float64, _FLOAT64_LIMIT, np.zeros(0, bool))
+
+    margin = tuple(side // 2 for side in geometry.window)
+    # Margins weigh more with each axis, so tiles grow with them.
+    count = _TASK_SIZE * max(1, len(margin) - 1) ** 2 // geometry.group
+    # Data with tiles to spare gets larger ones, which leave threads less Python to wait on.
+    references = target[0].size // math.prod(geometry.stride)
+    count = max(count, min(references // _ENOUGH_TILES, 4 * _TASK_SIZE // geometry.group))
+    tiles = make_tiles(target.shape[1:], geometry.patch, geometry.stride, count, phase, margin)
+    return blend_tiles(estimate, target, tiles, geometry.patch, _TAPER, n_jobs, progress).swapaxes(axis, -1)

@@ -1,0 +1,62 @@
+"""The one application of a fit, to a block."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays.layout import result_dtype, with_gaps_of
+from ..denoising.oversampling import denoise_at_both_scales
+from ..parallel import Progress, map_in_order, serial_blas, split_progress
+from .excerpts import read_excerpts
+from .fit import Fitted, fit
+from .options import Options
+from .source import ArraySource
+from .standardise import standardise
+
+# Items up to this many samples share the cores better side by side than one after another.
+_SMALL_ITEM = 300**2
+
+
+def denoise_block(
+    options: Options, values: NDArray, fitted: Fitted | None = None
+) -> tuple[NDArray, list[float]]:
+    """The denoised values, and the σ of each item.
+
+    A part of an item comes with its fit. Otherwise the block holds whole items, which are fitted here.
+    """
+    layout, source = options.layout, ArraySource(values)
+    out = np.empty(values.shape, result_dtype(values.dtype))
+
+    def denoise_item(
+        item: tuple[int, ...], n_jobs: int | None = 1, progress: Progress | None = None
+    ) -> float:
+        learning, denoising = split_progress(progress, [0 if options.model else 1, 5])
+        own = fitted or fit(replace(options, n_jobs=n_jobs, progress=learning), source, item)
+        layout.put(out, apply(replace(options, n_jobs=n_jobs, progress=denoising), own, source, item), item)
+        return own.noise.sigma
+
+    items, sigmas = list(layout.items()), []
+    stages = split_progress(options.progress, [1] * len(items))
+    with serial_blas():
+        if len(items) > 1 and math.prod(layout.space) <= _SMALL_ITEM:
+            results = map_in_order(denoise_item, items, options.n_jobs)
+        else:
+            results = map(denoise_item, items, [options.n_jobs] * len(items), stages)
+        for sigma, stage in zip(results, stages, strict=True):
+            sigmas.append(sigma)
+            if stage:
+                stage(1.0)
+    return with_gaps_of(values, out), sigmas
+
+
+def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int, ...]) -> NDArray:
+    """The denoised planes of what a block holds of one item."""
+    (part,) = read_excerpts(options, block, [options.layout.region_of(item)])
+    if fitted.model and (noisy := fitted.whole or standardise(options, fitted.noise, part)):
+        estimate = denoise_at_both_scales(
+            fitted.model, noisy.whitened, options.method, options.n_jobs, options.progress
+        )
+        noisy.restore(estimate, part.planes)
+    return part.planes

@@ -1,0 +1,90 @@
+"""The parts of an array that are fitted on: all of a small one, and windows from all over a large one."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays.layout import Region
+from ..arrays.patches import fit_patch
+from .options import Options
+from .source import Source
+
+#: The positions in all the excerpts together, for one channel.
+POSITIONS = 2**20
+_WINDOWS, _MOST_ITEMS = 32, 1024
+# Once something is found, the search for enough windows ends after so many.
+_PATIENCE = 4096
+
+
+class Excerpt(NamedTuple):
+    """A region of one item, its values as planes, and the σ that was given for them."""
+
+    region: Region
+    planes: NDArray
+    sigmas: NDArray | None
+
+
+def draw_excerpts(
+    options: Options, source: Source, item: tuple[int, ...] | None, positions: int = POSITIONS
+) -> list[Excerpt]:
+    """Windows of one shape from one item, or from all. None is empty or constant, unless all the data is.
+
+    They depend on the data alone, not on where it is held. Those with the least padding come first.
+    """
+    layout, window = options.layout, positions // _WINDOWS
+    budget = max(
+        window,
+        positions
+        // math.isqrt(layout.item_size // math.prod(layout.space) * (1 + (options.dtype.kind == "c"))),
+    )
+    count = layout.item_count if item is None else 1
+    space = layout.space if count * math.prod(layout.space) <= budget else fit_patch(layout.space, window)
+    sides = dict(zip(layout.spatial_axes, space, strict=True))
+    fixed = layout.region_of(item or (0,) * len(layout.batch_axes))
+    if count == 1 and space == layout.space:
+        return read_excerpts(options, source, [fixed])
+
+    def places_along(axis: int) -> list[slice]:
+        if axis not in sides and (item is not None or axis not in layout.batch_axes):
+            return [fixed[axis]]
+        length, side = layout.shape[axis], sides.get(axis, 1)
+        starts = np.linspace(0, length - side, math.ceil(length / side)).round().astype(int).tolist()
+        return [slice(start, start + side) for start in starts]
+
+    places = list(map(places_along, range(len(layout.shape))))
+    counts = tuple(map(len, places))
+    order = np.random.default_rng(0).permutation(math.prod(counts))
+    wanted = min(_MOST_ITEMS, max(1, budget // math.prod(space)))
+    found: list[tuple[float, Excerpt]] = []
+    for first in range(0, len(order), wanted):
+        indices = zip(*np.unravel_index(order[first : first + wanted], counts), strict=True)
+        excerpts = read_excerpts(
+            options, source, [tuple(map(list.__getitem__, places, index)) for index in indices]
+        )
+        found += [(share, each) for each in excerpts if (share := _varying_share(each))]
+        if len(found) >= wanted or (found and first >= _PATIENCE):
+            break
+    found.sort(key=lambda pair: -round(pair[0], 1))
+    return [excerpt for _, excerpt in found[:wanted]] or excerpts[:1]
+
+
+def read_excerpts(options: Options, source: Source, regions: list[Region]) -> list[Excerpt]:
+    """Read regions that each lie in one item."""
+    planes = [
+        options.layout.planes(values, (0,) * len(options.layout.batch_axes))
+        for values in source.read(regions)
+    ]
+    sigmas = [None] * len(regions) if options.sigma is None else options.sigma_planes(regions)
+    return list(map(Excerpt, regions, planes, sigmas))
+
+
+def _varying_share(excerpt: Excerpt) -> float:
+    """The share of the positions where some channel that may have noise differs from the sample before."""
+    planes = (
+        excerpt.planes if excerpt.sigmas is None else np.where(excerpt.sigmas > 0, excerpt.planes, np.nan)
+    )
+    flat = planes.reshape(len(planes), -1)
+    changes = (flat[:, 1:] < flat[:, :-1]) | (flat[:, 1:] > flat[:, :-1])
+    return np.count_nonzero(changes.any(axis=0)) / flat.shape[1]

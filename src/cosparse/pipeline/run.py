@@ -1,0 +1,119 @@
+"""The one runner: fit the items, then take each block from a source to a sink, on an executor."""
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays.layout import result_dtype, with_gaps_of
+from ..parallel import Progress
+from .apply import denoise_block
+from .blocks import Block, BlockGrid, block_limit, grid_for, sample_bytes
+from .excerpts import POSITIONS
+from .executors import Executor, Threads
+from .fit import Fitted, fit, measure_noise
+from .options import Options
+from .source import ArraySource, Source
+
+
+class Sink(Protocol):
+    """Where results go. `noisy` is what was read for the block's region."""
+
+    def has(self, block: Block, noisy: NDArray) -> bool:
+        """Whether an earlier run finished the block."""
+
+    def put(self, block: Block, noisy: NDArray, clean: NDArray) -> None:
+        """Keep the result for the block's core."""
+
+
+@dataclass(frozen=True)
+class FittedBlocks:
+    """An array that is ready to be denoised block by block. It can be sent to another process.
+
+    Attributes
+    ----------
+    fits
+        That of each item, if items are too large for a block. Otherwise it is empty.
+    """
+
+    options: Options
+    source: Source
+    fits: dict[tuple[int, ...], Fitted]
+    grid: BlockGrid
+
+    @classmethod
+    def of(cls, options: Options, source: Source, executor: Executor, budget: int) -> "FittedBlocks":
+        """Fit what must be, and choose blocks that take at most `budget` bytes."""
+        options, fits, halo = replace(options, progress=None), {}, None
+        if options.layout.item_size > block_limit(options, budget):
+            items = list(options.layout.items())
+            task = functools.partial(_fit_item, options, source, items)
+            results = executor.map(task, len(items), POSITIONS * sample_bytes(options.dtype, options.has_map))
+            fits = {items[index]: fitted for index, fitted in results}
+            halo = np.max([fitted.halo(options) for fitted in fits.values()], axis=0).tolist()
+        return cls(options, source, fits, grid_for(options, budget, halo))
+
+    def fit_of(self, block: Block) -> Fitted | None:
+        """That of the item which the block is a part of."""
+        return self.fits.get(tuple(block.core[axis].start for axis in self.options.layout.batch_axes))
+
+    def run(self, sink: Sink, executor: Executor, progress: Progress | None) -> tuple[list[float], int]:
+        """Fill the sink. Returns the σ of each item, and how many blocks the sink had already."""
+        needed = self.grid.block_size * sample_bytes(self.options.dtype, self.options.has_map)
+        # A resumed job keeps its blocks. The default budget moves with what is free, and has some slack.
+        if needed > 1.2 * executor.budget:
+            raise ValueError(
+                f"the unfinished job has blocks that take {needed / 1e6:,.0f} MB each; give the --memory"
+                " that it began with, or delete its .unfinished folder"
+            )
+        results = {}
+        for index, result in executor.map(functools.partial(self._run_block, sink), self.grid.count, needed):
+            results[index] = result
+            if progress:
+                progress(len(results) / self.grid.count)
+        sigmas = [self.fits[item].noise.sigma for item in sorted(self.fits)]
+        sigmas = sigmas or [sigma for index in sorted(results) for sigma in results[index][0]]
+        return sigmas, sum(was_finished for _, was_finished in results.values())
+
+    def _run_block(self, sink: Sink, index: int, n_jobs: int) -> tuple[list[float], bool]:
+        block = self.grid.block(index)
+        options, (noisy,) = self.options.for_block(block.region, n_jobs), self.source.read([block.region])
+        if sink.has(block, noisy):
+            items = () if self.fits else options.layout.items()
+            return [measure_noise(options, ArraySource(noisy), item)[0].sigma for item in items], True
+        clean, sigmas = denoise_block(options, noisy, self.fit_of(block))
+        sink.put(block, noisy, clean[block.inside])
+        return sigmas, False
+
+
+def _fit_item(
+    options: Options, source: Source, items: list[tuple[int, ...]], index: int, n_jobs: int
+) -> Fitted:
+    return replace(fit(replace(options, n_jobs=n_jobs), source, items[index]), whole=None)
+
+
+@dataclass(frozen=True)
+class _ArraySink:
+    out: NDArray
+
+    def has(self, block: Block, noisy: NDArray) -> bool:
+        return False
+
+    def put(self, block: Block, noisy: NDArray, clean: NDArray) -> None:
+        self.out[block.core] = np.ma.getdata(clean)
+
+
+def denoise_array(options: Options, source: ArraySource) -> NDArray:
+    """Denoise an array in memory: as one block, unless `memory` is given."""
+    if options.memory is None:
+        return denoise_block(options, source.array)[0]
+    executor, out = (
+        Threads(options.memory, options.n_jobs),
+        np.empty(source.shape, result_dtype(source.dtype)),
+    )
+    FittedBlocks.of(options, source, executor, options.memory).run(
+        _ArraySink(out), executor, options.progress
+    )
+    return with_gaps_of(source.array, out)
