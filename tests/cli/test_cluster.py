@@ -73,3 +73,12 @@ def test_dask_arrays_are_denoised_and_learned_from_on_the_workers(cluster):
     expected = work()
     with Client(cluster):
         assert all(map(np.array_equal, work(), expected))
+
+
+def test_workers_read_their_own_regions_or_use_what_is_persisted(cluster):
+    options = {"sigma": 0.3, "quality": "fast", "memory": "2MB"}
+    expected = cosparse.denoise(NOISY, **options)
+    with Client(cluster):
+        data = da.from_array(NOISY, 200)
+        for array in data, (data + 0).persist():
+            assert np.array_equal(cosparse.denoise(array, **options).compute(), expected)

@@ -81,7 +81,8 @@ for sigma in None, np.linspace(15, 25, 220)[None]:
     options = {"quality": "fast", "memory": "1MB" if sigma is None else "3MB"}
     lazy_sigma = None if sigma is None else da.from_array(sigma, 50)
     lazy = cosparse.denoise(da.from_array(noisy, 64), lazy_sigma, **options)
-    assert max(lazy.numblocks) > 1 and np.array_equal(lazy.compute(), cosparse.denoise(noisy, sigma, **options))
+    assert max(lazy.numblocks) > 1
+    assert np.array_equal(lazy.compute(), cosparse.denoise(noisy, sigma, **options))
 tall = np.tile(noisy, (8, 1))
 lazy = cosparse.denoise(da.from_array(tall, 200), 20, quality="fast", memory="1MB")
 assert np.array_equal(lazy.compute(), cosparse.denoise(tall, 20, quality="fast", memory="1MB"))

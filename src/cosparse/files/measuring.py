@@ -8,6 +8,9 @@ from .denoising import overall_sigma
 from .options import Reading
 from .reading import ImageSource, image_record
 
+# Of an image with more independent items, so many are measured.
+_MOST_ITEMS = 64
+
 
 def noise_records(kind: NoiseKind, reading: Reading, opened: OpenJob) -> list[Record]:
     """A record for each image. Of independent items, the sentence describes that with the median σ."""
@@ -15,9 +18,9 @@ def noise_records(kind: NoiseKind, reading: Reading, opened: OpenJob) -> list[Re
     for image in (image for image in opened.document.images if not image.copied):
         with ImageSource.for_excerpts(image, reading) as source:
             options = Options.of(source, source.roles | {"noise": kind})
-            models = (measure_noise(options, source, item)[0] for item in options.layout.items())
+            models = (measure_noise(options, source, item)[0] for item in options.layout.items(_MOST_ITEMS))
             sigmas, sentences = zip(*sorted((model.sigma, str(model)) for model in models), strict=True)
-        spread = f" Its {len(sigmas)} items range from σ = {sigmas[0]:.3g} to {sigmas[-1]:.3g}." * (
+        spread = f" In {len(sigmas)} items σ ranges from {sigmas[0]:.3g} to {sigmas[-1]:.3g}." * (
             len(sigmas) > 1
         )
         records.append(

@@ -19,7 +19,7 @@ from .options import Options
 #: The bytes that Python, the libraries and the compiler take besides the data.
 PROGRAM_BYTES = 400_000_000
 # The peak bytes for each real sample: denoising in single and double precision, a σ map, and restoring.
-_WORKING_BYTES, _MAP_BYTES, _RESTORING_BYTES = {4: 44, 8: 72}, 56, 200
+_WORKING_BYTES, _MAP_BYTES, _RESTORING_BYTES = {4: 44, 8: 72}, 56, 150
 # Larger blocks would save little overlap, and take minutes each.
 _LARGEST_BLOCK = 2**25
 # Arrays past `_SMALL` samples get at least this many blocks, for workers to share.

@@ -34,11 +34,8 @@ def draw_excerpts(
     They depend on the data alone, not on where it is held. Those with the least padding come first.
     """
     layout, window = options.layout, positions // _WINDOWS
-    budget = max(
-        window,
-        positions
-        // math.isqrt(layout.item_size // math.prod(layout.space) * (1 + (options.dtype.kind == "c"))),
-    )
+    planes = layout.item_size // math.prod(layout.space) * (2 if options.dtype.kind == "c" else 1)
+    budget = max(window, positions // math.isqrt(planes))
     count = layout.item_count if item is None else 1
     space = layout.space if count * math.prod(layout.space) <= budget else fit_patch(layout.space, window)
     sides = dict(zip(layout.spatial_axes, space, strict=True))

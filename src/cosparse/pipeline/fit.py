@@ -146,11 +146,8 @@ def _from_sigmas(excerpts: Sequence[Excerpt], is_rician: bool, stack: NDArray) -
         for each, curve in zip(sigmas, found.curves, strict=True)
     ]
     overall = math.sqrt(sum(sigma**2 for sigma in typical) / (sum(map(bool, typical)) or 1))
-    if (
-        overall
-        and not 1 / _IMPLAUSIBLE < overall / found.sigma < _IMPLAUSIBLE
-        and stack[0].size >= _FEWEST_TO_JUDGE
-    ):
+    can_judge = overall and stack[0].size >= _FEWEST_TO_JUDGE
+    if can_judge and not 1 / _IMPLAUSIBLE < overall / found.sigma < _IMPLAUSIBLE:
         warnings.warn(
             f"sigma is {overall:.3g}, but the noise in the data has an estimated sigma of"
             f" {found.sigma:.3g}. Give sigma in the data's units, or leave it out.",

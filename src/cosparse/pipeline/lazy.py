@@ -53,7 +53,7 @@ def denoise_lazily(options: Options, source: ArraySource) -> Any:
     return da.map_blocks(
         functools.partial(_denoise, _BlockCounter(options.progress, grid.count)),
         _one_for_each_block(tasks, grid),
-        *(_regions(array, grid, blocks, budget) for array in arrays),
+        *(_regions(array, grid, blocks, budget, client) for array in arrays),
         chunks=grid.chunks,
         meta=np.empty((0,) * len(grid.shape), result_dtype(source.dtype)),
     )
@@ -67,24 +67,29 @@ def _denoise(counter: "_BlockCounter", task: NDArray, *regions: NDArray) -> NDAr
     return np.array(clean[block.inside], subok=True)  # A copy, so that the overlap is freed.
 
 
-def _regions(array: Any, grid: BlockGrid, blocks: Sequence[Block], budget: int) -> Any:
+def _regions(array: Any, grid: BlockGrid, blocks: Sequence[Block], budget: int, client: Any) -> Any:
     """An array with a chunk for each block: the values in its region, or a function that reads them.
 
     In an overlapped array a chunk stays in memory until all its neighbours are done, which can be most of
     the array. So where chunks are cheap to make, each block makes its own again, and nothing waits.
     """
-    is_on_workers = "distributed" in sys.modules and sys.modules["distributed"].futures_of(array)
+    is_on_workers = client and sys.modules["distributed"].futures_of(array)
     if math.prod(array.shape) * array.dtype.itemsize > budget and any(grid.overlap) and not is_on_workers:
         middle = array[blocks[len(blocks) // 2].region]
         repeated = _task_count(middle) - math.prod(middle.numblocks)  # Less the slicing of each chunk.
         if repeated * len(blocks) <= _MOST_READS * _task_count(array):
-            parts = (dask.optimize(array[block.region])[0] for block in blocks)
-            return _one_for_each_block(
-                [functools.partial(part.compute, scheduler="sync") for part in parts], grid
-            )
+            # A worker is sent only the part of the graph that it needs. Threads share all of it.
+            parts = [
+                (dask.optimize(array[b.region])[0], ...) if client else (array, b.region) for b in blocks
+            ]
+            return _one_for_each_block([functools.partial(_computed, *part) for part in parts], grid)
     return da.overlap.overlap(
         array.rechunk(grid.chunks), dict(enumerate(grid.overlap)), "none", allow_rechunk=False
     )
+
+
+def _computed(array: Any, index: Any) -> NDArray:
+    return array[index].compute(scheduler="sync")
 
 
 def _task_count(array: Any) -> int:
