@@ -75,8 +75,7 @@ def standardise(options: Options, model: NoiseModel, part: Excerpt) -> Standardi
     if model.enlargement and (distinct := without_repeats(planes, extent)):
         planes, places = distinct
         origin, extent = (
-            tuple(np.rint(np.divide(each, model.enlargement)).astype(int).tolist())
-            for each in (origin, extent)
+            tuple(np.floor_divide(each, model.enlargement).astype(int).tolist()) for each in (origin, extent)
         )
     curves = model.channel_curves(len(planes))
     channels = [channel for channel, curve in enumerate(curves) if not curve.is_silent]
