@@ -166,7 +166,7 @@ class _FileDenoiser:
         with (
             make_executor(self.scheduler, self.memory, opened.n_jobs) as executor,
             writing_to(target),
-            work.claimed(overwrite, opened.n_jobs),
+            work.claimed(opened.job.sources, overwrite, opened.n_jobs),
         ):
             outcomes = stream(
                 work, self.rewriter, functools.partial(self._options, opened), executor, opened.progress
@@ -202,12 +202,12 @@ class _FileDenoiser:
 
     def _figure(self, opened: OpenJob, name: str) -> Path | None:
         """Where an image's figure is to go. A file's first gets the report's name, later ones a number."""
-        names, writing = (
-            [image.name for image in opened.document.images if not image.copied],
-            self.rewriter.writing,
-        )
-        if (path := self.figures.get(opened.job)) is None or name not in names:
+        if (path := self.figures.get(opened.job)) is None:
             return None
+        names = [image.name for image in opened.document.images if not image.copied]
+        if name not in names:
+            return None
+        writing = self.rewriter.writing
         path = path.with_stem(f"{path.stem}-{names.index(name) + 1}") if names.index(name) else path
         check_figure(path, writing.overwrite or writing.skip_existing)
         return None if writing.skip_existing and path.exists() else path

@@ -1,6 +1,7 @@
 """What every task that turns files into files shares: an operation on arrays is all that it adds."""
 
 import copy
+import functools
 import hashlib
 import pickle
 from collections.abc import Callable, Mapping, Sequence
@@ -33,7 +34,7 @@ class Rewriter:
     reading: Reading
     writing: Writing
 
-    @property
+    @functools.cached_property
     def note(self) -> str:
         """The command as it would be typed. An array or a model is given by its hash."""
         given = {

@@ -112,14 +112,13 @@ def stream(
 
 def _try_dtype(blocks: FittedBlocks, source: ImageSource, store: Image, is_chosen: bool) -> bool:
     """On excerpts: refuse a dtype that the user chose if it is too coarse, or tell if the input's own is."""
-    if store.copied or store.dtype.kind not in "iu":
+    if store.copied or store.dtype.kind not in "iu" or (is_chosen and store.dtype == source.image.dtype):
         return False
     options, axis = blocks.options, blocks.options.layout.spatial_axes[0]
     regions = [each.region for each in draw_excerpts(options, source, None, _TRIAL_POSITIONS)]
     noisy = source.read(regions)
     if is_chosen:
-        if store.dtype != source.image.dtype:
-            store.check_holds(np.ma.concatenate(noisy, axis))
+        store.check_holds(np.ma.concatenate(noisy, axis))
         return False
     clean = [
         denoise_block(

@@ -37,9 +37,8 @@ class Unfinished:
         self.store = self.folder / "out" / "new"
 
     @contextlib.contextmanager
-    def claimed(self, discard_other: bool, n_jobs: int | None) -> Iterator[None]:
+    def claimed(self, sources: Sequence[Path], discard_other: bool, n_jobs: int | None) -> Iterator[None]:
         """Hold the folder against other processes. It is kept after a failure if it has finished blocks."""
-        sources = [part.path for part, _ in self.document.parts(self.document.images)]
         job = f"{content_digest(sources, n_jobs)} {self.note!a}"
         self.folder.mkdir(exist_ok=True)
         keep_private(self.folder, self.document.path)

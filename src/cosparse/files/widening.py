@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from .. import formats
 from ..formats import Document, Image
 
-#: Rounding may move the mean by this share of the mean magnitude.
-LARGEST_SHIFT = 0.005
+# Rounding may move the mean by this share of the mean magnitude.
+_LARGEST_SHIFT = 0.005
 # Counts are faint under this level, which is judged in runs of so many samples, and in so many runs.
 _FAINT, _RUN, _MOST_RUNS = 2, 32, 4096
 
@@ -34,7 +34,8 @@ def rounding_ruins(image: Image, noisy: NDArray, clean: NDArray) -> bool:
         error -= np.rint(error)
         if error.size and max(error.max(), -error.min()) > 0.01:
             level = np.abs(physical).mean(dtype=np.float64)
-            if step * abs(error.mean(dtype=np.float64)) > LARGEST_SHIFT * level or _are_faint(counts.ravel()):
+            shift = step * abs(error.mean(dtype=np.float64))
+            if shift > _LARGEST_SHIFT * level or _are_faint(counts.ravel()):
                 return True
     return False
 
@@ -56,10 +57,9 @@ def widened(document: Document, target: Path, ruined: Sequence[Image]) -> list[I
     """The document's images as `target` will store them, with the dtypes of the `ruined` ones as float32."""
     narrow = {image.dtype for image in ruined}  # The levels of a pyramid must agree.
     cause = f"rounding to {ruined[0].dtype} would lose its faint levels"
+    dtypes = ["float32" if image.dtype in narrow else None for image in document.images]
     try:
-        stores = formats.prepare(
-            document, target, ["float32" * (im.dtype in narrow) for im in document.images]
-        )
+        stores = formats.prepare(document, target, dtypes)
     except ValueError as error:
         title = formats.target_format(document, target).title
         raise ValueError(

@@ -71,8 +71,10 @@ def _retyped(image: Image, dtype: str | None, is_converted: bool, keeps_scale: b
 def check_replaceable(document: Document, path: Path) -> None:
     """Refuse to replace a Zarr group that holds anything which the result will not."""
     kind = target_format(document, path)
+    if not (held := _members(path) - {"."}):
+        return
     made = _members(document.path) if kind is type(document) else set(kind.members)
-    if lost := sorted(_members(path) - made - {"."}):
+    if lost := sorted(held - made):
         raise ValueError(
             f"{path} is a Zarr group, and replacing it would delete {listed(lost, 5)}; name a new output,"
             " or delete the group yourself"

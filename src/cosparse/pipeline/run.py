@@ -109,11 +109,8 @@ def denoise_array(options: Options, source: ArraySource) -> NDArray:
     """Denoise an array in memory: as one block, unless `memory` is given."""
     if options.memory is None:
         return denoise_block(options, source.array)[0]
-    executor, out = (
-        Threads(options.memory, options.n_jobs),
-        np.empty(source.shape, result_dtype(source.dtype)),
-    )
-    FittedBlocks.of(options, source, executor, options.memory).run(
-        _ArraySink(out), executor, options.progress
-    )
+    executor = Threads(options.memory, options.n_jobs)
+    blocks = FittedBlocks.of(options, source, executor, options.memory)
+    out = np.empty(source.shape, result_dtype(source.dtype))
+    blocks.run(_ArraySink(out), executor, options.progress)
     return with_gaps_of(source.array, out)
