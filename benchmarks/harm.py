@@ -1,0 +1,206 @@
+"""Does `denoise`, with no options, ever return something worse than its input?
+
+Each case is a scene in some layout and size, with some noise. Case n of a half is always the same.
+"""
+
+import argparse
+import functools
+import math
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+from common import print_table
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scenes import HALVES, Scene, field
+from scipy.ndimage import convolve, gaussian_filter
+
+import cosparse
+from cosparse import NoiseModel
+
+CASES_IN_A_HALF = 1260
+SIDES = {1: (40, 150, 600, 2500, 10_000), 2: (32, 64, 96, 128, 192, 256), 3: (20, 32, 48)}
+# The range of σ. Under it, the grain of a photograph is stronger than the noise that is added.
+SIGMAS = (3, 50)
+
+
+class Case(NamedTuple):
+    """`true_options` describe the noise to `denoise`, where they can. `axes` are those of space."""
+
+    scene: Scene
+    layout: str
+    noise: str
+    clean: NDArray
+    noisy: NDArray
+    axes: tuple[int, ...]
+    true_options: dict[str, Any] | None
+
+
+class Outcome(NamedTuple):
+    """Gains are in dB over the input. `shift` is the largest shift of a mean level over what is allowed."""
+
+    name: str
+    kind: str
+    layout: str
+    noise: str
+    gain: float
+    true_gain: float
+    shift: float
+
+
+def laid_out(scene: Scene, rng: Generator) -> tuple[str, NDArray, tuple[int, ...]]:
+    """The name of a layout, the scene in it, and its axes of space."""
+    side = int(rng.choice(SIDES[scene.axes]))
+    if scene.axes == 3:
+        return "volume", scene.draw(rng, side), (0, 1, 2)
+    if scene.axes == 1:
+        if rng.random() < 0.7:
+            return "signal", scene.draw(rng, side), (0,)
+        rows = [scene.draw(rng, min(side, 2500)) + rng.uniform(0, 100) for _ in range(rng.integers(5, 40))]
+        return "rows", np.stack(rows), (1,)
+
+    def grey(side: int) -> NDArray:
+        picture = scene.draw(rng, side)
+        return picture.mean(axis=2) if picture.ndim == 3 else picture
+
+    layouts = ["picture"] * 6 + ["colours last", "colours first", "mosaic", "video", "repeats", "pages", "strip"]
+    layout, small, count = rng.choice(layouts), min(side, 96), rng.integers(5, 13)
+    if layout in ("colours last", "colours first", "mosaic"):
+        picture = scene.draw(rng, min(side, 192))
+        picture = picture if picture.ndim == 3 else picture[..., None] * rng.uniform(0.4, 1, 3)
+        if layout == "mosaic":
+            y, x = np.indices(picture.shape[:2])
+            return layout, picture[y, x, y % 2 + x % 2], (0, 1)
+        return (layout, picture, (0, 1)) if "last" in layout else (layout, np.moveaxis(picture, 2, 0), (1, 2))
+    if layout == "video":
+        picture, corners = grey(small + 40), rng.integers(0, rng.integers(2, 41), (count, 2))
+        return layout, np.stack([picture[y : y + small, x : x + small] for y, x in corners]), (1, 2)
+    if layout == "repeats":
+        return layout, np.stack([grey(small)] * count), (1, 2)
+    if layout == "pages":
+        return layout, np.stack([grey(small) for _ in range(count)]), (1, 2)
+    return layout, grey(side)[: rng.integers(4, 17) if layout == "strip" else None], (0, 1)
+
+
+def with_noise(
+    kind: str, clean: NDArray, axes: tuple[int, ...], rng: Generator
+) -> tuple[NDArray, dict[str, Any] | None]:
+    """The noisy scene, and the options that describe its noise."""
+    sigma, white = math.exp(rng.uniform(*np.log(SIGMAS))), rng.standard_normal(clean.shape)
+    plane = axes[-2:]
+    across = [length if axis in plane else 1 for axis, length in enumerate(clean.shape)]
+    if kind == "white":
+        return clean + sigma * white, {"sigma": sigma}
+    if kind == "photon":
+        gain, read = sigma**2 / 100, rng.choice([0, 0.3 * sigma])
+        noisy = gain * rng.poisson(clean / gain) + read * white
+        return noisy, {"noise": NoiseModel.poisson(gain, read_sigma=read)}
+    if kind == "short-range":
+        taps = np.exp(-(np.arange(-2, 3) ** 2) / (2 * rng.uniform(0.45, 0.8) ** 2))
+        kernel = functools.reduce(np.multiply.outer, [taps / np.linalg.norm(taps)] * len(plane))
+        spread = convolve(white, kernel.reshape([5 if axis in plane else 1 for axis in range(clean.ndim)]))
+        return clean + sigma * spread, {"noise": NoiseModel.correlated(kernel, sigma)}
+    if kind == "varying":
+        places = np.meshgrid(*(np.linspace(-1, 1, n) * (n > 1) for n in across), indexing="ij")
+        bell = np.exp(-2 * sum((place - rng.uniform(-0.5, 0.5)) ** 2 * place.any() for place in places))
+        return clean + sigma * (1 + 2 * bell) * white, None
+    if kind == "long-range":
+        return clean + sigma * (white + field(rng, clean.shape, np.greater(across, 1) * 3.0)), None
+    if kind == "stripes":
+        lines = [1 if axis == plane[-1] else length for axis, length in enumerate(clean.shape)]
+        return clean + sigma * (white + rng.uniform(0.2, 1) * rng.standard_normal(lines)), None
+    if kind == "speckle":
+        looks = (100 / sigma) ** 2 / 4
+        return clean * rng.gamma(looks, 1 / looks, clean.shape), None
+    if kind == "clipped":
+        return np.rint(clean + sigma * white).clip(0, max(255, clean.max())), None
+    return np.hypot(clean + sigma * white, sigma * rng.standard_normal(clean.shape)), None
+
+
+NOISES = ["white"] * 7 + ["photon"] * 4 + ["short-range"] * 3
+NOISES += ["varying", "long-range", "stripes", "speckle", "clipped", "rician"]
+
+
+def make_case(half: str, number: int) -> Case:
+    """The case with this number."""
+    rng = np.random.default_rng([list(HALVES).index(half), number])
+    scene = HALVES[half][number % len(HALVES[half])]
+    layout, clean, axes = laid_out(scene, rng)
+    noise = str(rng.choice(NOISES))
+    noisy, options = with_noise(noise, clean, axes, rng)
+    return Case(scene, str(layout), noise, clean, noisy.astype(np.float32), axes, options)
+
+
+def gain(case: Case, result: NDArray) -> float:
+    """How much nearer to the scene than the input a result is, in dB."""
+    before, after = (np.mean((each - case.clean) ** 2) for each in (case.noisy, result))
+    return 10 * math.log10(before / after) if before and after else 0.0
+
+
+def level_shift(case: Case, result: NDArray) -> float:
+    """The largest shift of the mean, overall or in a fifth of the samples ranked by the smoothed scene.
+
+    It is in units of what is allowed: 1%, 0.1 σ or three standard errors, whichever is most.
+    """
+    order = np.argsort(gaussian_filter(case.clean, 2, axes=case.axes), axis=None, kind="stable")
+    shifts = []
+    for part in (order, *np.array_split(order, 5)):
+        before, after, clean = (each.ravel()[part].astype(float) for each in (case.noisy, result, case.clean))
+        sigma = np.sqrt(np.mean((before - clean) ** 2))
+        allowed = max(0.01 * abs(before.mean()), 0.1 * sigma, 3 * sigma / math.sqrt(len(part)), 1e-9)
+        shifts.append(abs(after.mean() - before.mean()) / allowed)
+    return float(max(shifts))
+
+
+def run_case(half: str, number: int, with_truth: bool = True) -> Outcome:
+    """Denoise a case blind and, if asked and possible, with its true model."""
+    case = make_case(half, number)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        result = cosparse.denoise(case.noisy, n_jobs=1)
+        options = case.true_options if with_truth else None
+        true_gain = gain(case, cosparse.denoise(case.noisy, n_jobs=1, **options)) if options else math.nan
+    shift = math.nan if case.noise in ("clipped", "rician") else level_shift(case, result)
+    name = f"{number}: {case.scene.name} {case.clean.shape}"
+    return Outcome(name, case.scene.kind, case.layout, case.noise, gain(case, result), true_gain, shift)
+
+
+def summary(name: str, outcomes: Sequence[Outcome]) -> list:
+    gains, true_gains, shifts = np.array([each[-3:] for each in outcomes]).T
+    shifts, losses = shifts[~np.isnan(shifts)], (true_gains - gains)[~np.isnan(true_gains)]
+    return [
+        name,
+        len(gains),
+        float(gains.min()),
+        f"{np.mean(gains >= -0.1):.1%}",
+        f"{np.mean(shifts <= 1):.1%}" if len(shifts) else "",
+        float(np.median(gains)),
+        float(np.median(losses)) if len(losses) else "",
+    ]
+
+
+def grouped(outcomes: Sequence[Outcome], key: Callable[[Outcome], str]) -> Iterator[list]:
+    for value in sorted(set(map(key, outcomes))):
+        yield summary(value, [each for each in outcomes if key(each) == value])
+
+
+def report(half: str, outcomes: Sequence[Outcome]) -> None:
+    header = ["Cases", "Count", "Worst, dB", "Within 0.1 dB", "Levels kept", "Median gain", "Median loss"]
+    rows = [summary("All", outcomes)]
+    for column in ("noise", "kind", "layout"):
+        rows += grouped(outcomes, lambda each, column=column: getattr(each, column))
+    print_table(f"The {half} half", header, rows)
+    worst = sorted(outcomes, key=lambda each: each.gain)[:10]
+    print_table("Its worst cases", ["Case", "Layout", "Noise", "Gain"], ([o[0], *o[2:5]] for o in worst))
+
+
+if __name__ == "__main__":
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("--half", nargs="+", choices=list(HALVES), default=list(HALVES))
+    arguments.add_argument("--cases", type=int, default=CASES_IN_A_HALF, help="how many of each half")
+    given = arguments.parse_args()
+    with ProcessPoolExecutor() as pool:
+        for half in given.half:
+            report(half, list(pool.map(functools.partial(run_case, half), range(given.cases), chunksize=5)))
