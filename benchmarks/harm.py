@@ -15,13 +15,13 @@ import numpy as np
 from common import print_table
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scenes import HALVES, Scene, field
+from scenes import HALVES, Scene, field, in_colour
 from scipy.ndimage import convolve, gaussian_filter
 
 import cosparse
 from cosparse import NoiseModel
 
-CASES_IN_A_HALF = 1260
+CASES_IN_A_HALF = 1300
 SIDES = {1: (40, 150, 600, 2500, 10_000), 2: (32, 64, 96, 128, 192, 256), 3: (20, 32, 48)}
 # The range of σ. Under it, the grain of a photograph is stronger than the noise that is added.
 SIGMAS = (3, 50)
@@ -66,11 +66,18 @@ def laid_out(scene: Scene, rng: Generator) -> tuple[str, NDArray, tuple[int, ...
         picture = scene.draw(rng, side)
         return picture.mean(axis=2) if picture.ndim == 3 else picture
 
-    layouts = ["picture"] * 6 + ["colours last", "colours first", "mosaic", "video", "repeats", "pages", "strip"]
+    layouts = ["picture"] * 6 + [
+        "colours last",
+        "colours first",
+        "mosaic",
+        "video",
+        "repeats",
+        "pages",
+        "strip",
+    ]
     layout, small, count = rng.choice(layouts), min(side, 96), rng.integers(5, 13)
     if layout in ("colours last", "colours first", "mosaic"):
-        picture = scene.draw(rng, min(side, 192))
-        picture = picture if picture.ndim == 3 else picture[..., None] * rng.uniform(0.4, 1, 3)
+        picture = in_colour(scene.draw(rng, min(side, 192)), rng)
         if layout == "mosaic":
             y, x = np.indices(picture.shape[:2])
             return layout, picture[y, x, y % 2 + x % 2], (0, 1)
@@ -98,9 +105,20 @@ def with_noise(
         gain, read = sigma**2 / 100, rng.choice([0, 0.3 * sigma])
         noisy = gain * rng.poisson(clean / gain) + read * white
         return noisy, {"noise": NoiseModel.poisson(gain, read_sigma=read)}
+    if (
+        kind == "photomultiplier"
+    ):  # Each photon makes a pulse of its own height, which spills into the next sample.
+        gain, shape = sigma**2 / 150, rng.uniform(1, 4)
+        pulses = gain * rng.gamma(shape * rng.poisson(clean / gain), 1 / shape) - clean
+        return clean + pulses + rng.uniform(0, 0.08) * np.roll(pulses, 1, axes[-1]), None
     if kind == "short-range":
         taps = np.exp(-(np.arange(-2, 3) ** 2) / (2 * rng.uniform(0.45, 0.8) ** 2))
-        kernel = functools.reduce(np.multiply.outer, [taps / np.linalg.norm(taps)] * len(plane))
+        along = [taps] * len(plane)
+        if rng.random() < 0.3:  # Neighbours along one axis are averaged.
+            along = [np.eye(5)[2]] * (len(plane) - 1) + [
+                np.array([0, rng.choice([0, 0.5]), 1, rng.uniform(0.4, 1), 0])
+            ]
+        kernel = functools.reduce(np.multiply.outer, [each / np.linalg.norm(each) for each in along])
         spread = convolve(white, kernel.reshape([5 if axis in plane else 1 for axis in range(clean.ndim)]))
         return clean + sigma * spread, {"noise": NoiseModel.correlated(kernel, sigma)}
     if kind == "varying":
@@ -121,7 +139,7 @@ def with_noise(
 
 
 NOISES = ["white"] * 7 + ["photon"] * 4 + ["short-range"] * 3
-NOISES += ["varying", "long-range", "stripes", "speckle", "clipped", "rician"]
+NOISES += ["varying", "long-range", "stripes", "speckle", "clipped", "rician", "photomultiplier"]
 
 
 def make_case(half: str, number: int) -> Case:
@@ -146,11 +164,11 @@ def level_shift(case: Case, result: NDArray) -> float:
     It is in units of what is allowed: 1%, 0.1 σ or three standard errors, whichever is most.
     """
     order = np.argsort(gaussian_filter(case.clean, 2, axes=case.axes), axis=None, kind="stable")
-    shifts = []
+    sigma, shifts = np.sqrt(np.mean((case.noisy - case.clean) ** 2)), []
     for part in (order, *np.array_split(order, 5)):
         before, after, clean = (each.ravel()[part].astype(float) for each in (case.noisy, result, case.clean))
-        sigma = np.sqrt(np.mean((before - clean) ** 2))
-        allowed = max(0.01 * abs(before.mean()), 0.1 * sigma, 3 * sigma / math.sqrt(len(part)), 1e-9)
+        error = np.sqrt(np.mean((before - clean) ** 2) / len(part))
+        allowed = max(0.01 * abs(before.mean()), 0.1 * sigma, 3 * error, 1e-9)
         shifts.append(abs(after.mean() - before.mean()) / allowed)
     return float(max(shifts))
 

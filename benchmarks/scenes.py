@@ -46,6 +46,21 @@ def sample(name: str, rng: Generator, side: int) -> NDArray:
     return crop.reshape(side, step, side, step, *crop.shape[2:]).mean(axis=(1, 3))
 
 
+def aliased(name: str, rng: Generator, side: int) -> NDArray:
+    """Every second, third or fourth sample of a texture, which makes it nearly as fine as noise."""
+    step = rng.integers(2, 5)
+    whole = _sample(name)[rng.integers(step) :: step, rng.integers(step) :: step]
+    return np.pad(whole, (0, side), "reflect")[:side, :side]
+
+
+def in_colour(picture: NDArray, rng: Generator) -> NDArray:
+    """A grey picture gets a tint, and a fainter copy of itself, turned, in another."""
+    if picture.ndim == 3:
+        return picture
+    layers = np.stack([picture, gaussian_filter(np.rot90(picture), rng.uniform(0, 1))], axis=-1)
+    return layers @ [rng.uniform(0.5, 0.85, 3), rng.uniform(0, 0.3, 3) * rng.random()]
+
+
 def points(rng: Generator, shape: tuple[int, ...], density: float, spread: float, width: float) -> NDArray:
     """Blurred points with log-normal brightness."""
     values = np.zeros(shape)
@@ -64,7 +79,9 @@ def power_law(rng: Generator, shape: tuple[int, ...], exponent: float) -> NDArra
     return np.fft.ifftn(np.fft.fftn(rng.standard_normal(shape)) * (radius + 0.01) ** (-exponent / 2)).real
 
 
-def canvas(side: int, background: int, paint: Callable[[ImageDraw.ImageDraw], None], zoom: int = 1) -> NDArray:
+def canvas(
+    side: int, background: int, paint: Callable[[ImageDraw.ImageDraw], None], zoom: int = 1
+) -> NDArray:
     image = Image.new("L", (side * zoom,) * 2, background)
     paint(ImageDraw.Draw(image))
     return np.asarray(image.reduce(zoom), float)
@@ -120,6 +137,11 @@ def strokes(rng: Generator, side: int) -> NDArray:
     return canvas(side, 240, paint)
 
 
+def tiles(rng: Generator, side: int) -> NDArray:
+    cell = rng.integers(6, 20)
+    return np.kron(rng.uniform(30, 220, (side // cell + 1,) * 2), np.ones((cell, cell)))[:side, :side]
+
+
 def zone_plate(rng: Generator, side: int) -> NDArray:
     y, x = np.mgrid[:side, :side] - rng.uniform(0, side, (2, 1, 1))
     return stretched(np.cos((x**2 + y**2) * rng.uniform(0.4, 1.2) / side))
@@ -158,6 +180,12 @@ def flashing_cells(rng: Generator, side: int) -> NDArray:
     return stretched(np.tensordot(courses, cells / cells.max(), 1) + 0.1 * power_law(rng, (side, side), 2))
 
 
+def contrasts(rng: Generator, side: int) -> NDArray:
+    """One slice of tissue under many settings, as in a diffusion scan."""
+    tissues = np.stack([gaussian_filter(1.0 * (field(rng, (side, side), 1.5) > 0), 0.5) for _ in range(3)])
+    return stretched(np.tensordot(rng.random((side // 2, 3)), tissues, 1))
+
+
 def emission(rng: Generator, side: int) -> NDArray:
     return stretched(points(rng, (side,), 0.02, 1, rng.uniform(1, 4)) + np.linspace(0, 0.2, side) ** 2)
 
@@ -168,13 +196,16 @@ def absorption(rng: Generator, side: int) -> NDArray:
 
 
 def tones(rng: Generator, side: int) -> NDArray:
-    count = rng.integers(1, 13)
+    count = rng.integers(1, min(12, side // 20) + 1)
     phases = np.outer(np.arange(side), rng.uniform(0.05, 3, count)) + rng.uniform(0, 7, count)
     return stretched(np.sin(phases).sum(axis=1))
 
 
 def seasons(rng: Generator, side: int) -> NDArray:
-    return stretched(np.resize(rng.standard_normal(rng.choice([4, 7, 12, 24])), side) + np.linspace(0, 1, side))
+    return stretched(
+        np.resize(rng.standard_normal(min(rng.choice([4, 7, 12, 24]), side // 10)), side)
+        + np.linspace(0, 1, side)
+    )
 
 
 def steps(rng: Generator, side: int) -> NDArray:
@@ -210,12 +241,12 @@ HALVES = {
     "tuning": _scenes(
         {
             "photographs": ["camera", "coffee", "moon", "rocket"],
-            "textures": ["grass", field_on_a_slope, leaves],
+            "textures": ["grass", functools.partial(aliased, "grass"), field_on_a_slope, leaves],
             "print": ["page", small_print, barcode],
-            "drawings": ["horse", strokes],
+            "drawings": ["horse", strokes, tiles],
             "cells": ["immunohistochemistry", nuclei],
             "stars": [functools.partial(stars, 0.01)],
-            "volumes": [blobs, thick_slices],
+            "volumes": [blobs, thick_slices, contrasts],
             "spectra": [emission],
             "signals": [tones, seasons, steps],
         }
@@ -223,7 +254,7 @@ HALVES = {
     "reported": _scenes(
         {
             "photographs": ["astronaut", "chelsea", "coins", "motorcycle"],
-            "textures": ["gravel", "brick", weave, terrain],
+            "textures": ["gravel", functools.partial(aliased, "gravel"), "brick", weave, terrain],
             "print": ["text", matrix_code],
             "drawings": ["shepp_logan_phantom", zone_plate],
             "cells": ["cell", filaments],

@@ -37,3 +37,5 @@ from .plots.operators import plot_convergence as plot_convergence
 from .plots.operators import plot_operator as plot_operator
 
 __version__: str
+from .choices import ResultWarning as ResultWarning
+from .noise.sigma_map import SigmaMap as SigmaMap

@@ -14,7 +14,9 @@ from .choices import NoiseKind
 from .denoising.learning import Model
 from .noise.model import NoiseModel
 from .parallel import Progress
-from .pipeline.fit import fit_model, measure_noise
+from .pipeline.axes import recognised_options
+from .pipeline.fit import fit_model
+from .pipeline.measuring import measure_noise
 from .pipeline.options import Options, Settings
 from .pipeline.run import denoise_array
 from .pipeline.source import ArraySource
@@ -37,7 +39,8 @@ def denoise(
     method: Any = "grouped",
     quality: str = "balanced",
     channel_axis: ChannelAxis = "auto",
-    batch_axes: BatchAxes = (),
+    batch_axes: BatchAxes = "auto",
+    mosaic: str | None = "auto",
     spacing: Sequence[float] | None = None,
     patch_shape: int | Sequence[int] | None = None,
     n_jobs: int | None = None,
@@ -56,9 +59,10 @@ def denoise(
         The noise's standard deviation in the data's units, for each real component: a number, one for each
         channel, or a map. The noise is then white and Gaussian, unless `noise` is "rician".
     noise
-        "auto" estimates how the noise depends on the level, its clipping, and its correlation in space and
-        between channels. "gaussian" is white noise, "poisson" has a variance that is linear in the level,
-        "correlated" always gets a spectrum, and "rician" is for magnitude MRI. A `NoiseModel` is used as is.
+        "auto" estimates how the noise depends on the level and the position, its clipping, and its
+        correlation between near samples and between channels; what may be signal is left. "gaussian" is white
+        noise, "poisson" has a variance that is linear in the level, "correlated" always gets a spectrum, of
+        any range, and "rician" is for magnitude MRI. A `NoiseModel` is used as is.
     method
         "grouped", the best; "transform-ksvd", "subset-pursuit", "analysis-ksvd" or "finite-difference",
         which project each patch with one operator; a learner, fitted or not; or an operator as an array.
@@ -66,10 +70,13 @@ def denoise(
         "fast", "balanced" or "best": how much work the method does. With one operator, "fast" takes a
         quarter of the patches, and the others take all.
     channel_axis
-        The axis of colours or channels, which are denoised jointly, or None. "auto" takes a last axis of
-        length 2 to 4, if there are at least two more besides `batch_axes`.
+        The axis of colours or channels, which are denoised jointly, or None. "auto" takes an axis of
+        length 2 to 4, by preference the last, if there are at least two more besides `batch_axes`.
     batch_axes
-        Axes whose items are denoised independently, each with its own noise estimate.
+        Axes whose items are denoised independently, each with its own noise estimate. "auto" takes an axis
+        along which the slices are unrelated, and () takes none.
+    mosaic
+        The colour filter pattern over the last two axes, such as "RGGB", or None. "auto" finds a 2×2 one.
     spacing
         The distance between samples along each axis of `data`. Patches are shorter along coarse axes.
     patch_shape
@@ -91,6 +98,11 @@ def denoise(
         The same shape and units, not clipped. float64 for float64 and for integers wider than 16 bits, else
         float32; likewise for complex data. NaN, infinite and masked entries come back as they were.
 
+    Warns
+    -----
+    ResultWarning
+        If little or nothing was removed. It says why, and what to pass.
+
     Examples
     --------
     >>> import numpy as np, cosparse
@@ -104,7 +116,7 @@ def denoise(
 
 def _denoise(data: Any, arguments: dict[str, Any]) -> Any:
     source = ArraySource.of("data", data)
-    options = Options.of(source, arguments, data)
+    options = recognised_options(source, arguments, data)
     if is_dask(source.array):
         from .pipeline.lazy import denoise_lazily  # Dask is optional.
 
@@ -115,7 +127,12 @@ def _denoise(data: Any, arguments: dict[str, Any]) -> Any:
 
 
 def estimate_noise(
-    x: ArrayLike, *, noise: NoiseKind = "auto", channel_axis: ChannelAxis = "auto", batch_axes: BatchAxes = ()
+    x: ArrayLike,
+    *,
+    noise: NoiseKind = "auto",
+    channel_axis: ChannelAxis = "auto",
+    batch_axes: BatchAxes = "auto",
+    mosaic: str | None = "auto",
 ) -> NoiseModel:
     """Find the simplest model of the noise in `x` that the data supports: the one that `denoise` uses.
 
@@ -126,12 +143,13 @@ def estimate_noise(
     x
         A signal, image, volume or video.
     noise
-        "auto" considers dependence on the level, clipping, and correlation in space and between channels.
-        "gaussian" is white noise with one σ for each channel. "poisson" is like "auto", but the variance is
-        a straight line in the level. "correlated" always fits a spectrum, as a dark frame needs. "rician" is
-        for magnitude MRI, and is never guessed.
-    channel_axis
-        The axis of colours or other channels. "auto" means a last axis of length 2 to 4, on 3 or more axes.
+        "auto" considers dependence on the level and the position, clipping, and correlation between near
+        samples and between channels, and leaves out what may be signal. "gaussian" is white noise with one σ
+        for each channel. "poisson" is like "auto", but the variance is a straight line in the level.
+        "correlated" always fits a spectrum, as a dark frame needs. "rician" is for magnitude MRI, and is
+        never guessed.
+    channel_axis, mosaic
+        As for `denoise`.
     batch_axes
         Axes of separate items. They are taken to share one model, whereas `denoise` fits each its own.
 
@@ -148,7 +166,7 @@ def estimate_noise(
     """
     check_choice("noise", noise, get_args(NoiseKind))
     arguments, source = dict(locals()), ArraySource.of("x", x)
-    return measure_noise(Options.of(source, arguments, x), source)[0]
+    return measure_noise(recognised_options(source, arguments, x), source).noise
 
 
 class Denoiser(Settings):
@@ -175,7 +193,7 @@ class Denoiser(Settings):
         def checked(array: Any) -> tuple[Options, ArraySource, int | None]:
             source = ArraySource.of("data", array)
             return (
-                Options.of(source, vars(self), array),
+                recognised_options(source, vars(self), array),
                 source,
                 LAZY_ITEMS if is_dask(source.array) else None,
             )

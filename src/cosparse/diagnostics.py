@@ -6,11 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .api import estimate_noise
 from .arrays.labels import matched_pair
-from .arrays.layout import BatchAxes, ChannelAxis, Layout
+from .arrays.layout import BatchAxes, ChannelAxis
 from .choices import NoiseKind
 from .noise.model import NoiseModel
+from .noise.residual import Residual
+from .pipeline.axes import recognised_options
+from .pipeline.excerpts import read_excerpts
+from .pipeline.measuring import Measured, measure_noise
+from .pipeline.options import Options
+from .pipeline.source import ArraySource
+
+# A residual with this ratio to the noise holds at least half as much signal as noise.
+_MOST_RATIO = 1.5**0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +42,9 @@ class Diagnostics:
         up to 3 samples apart along each axis: 1 for white noise, and near 0 for a smooth residual.
     mean_shift
         The mean of the output less that of the input, in the data's units. For complex data, its magnitude.
+    faults
+        What speaks against the result, each as a phrase: signs that signal was removed or levels moved, or
+        that little was removed. It is empty for a sound result.
     """
 
     model: NoiseModel
@@ -42,13 +53,14 @@ class Diagnostics:
     residual_correlation: tuple[float, ...]
     whiteness: float
     mean_shift: float
+    faults: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         return (
             f"{self.model} Denoising removed {self.variance_removed:.1%} of the variance. The residual has"
             f" {self.residual_ratio:.2f} times the noise's σ and a whiteness of {self.whiteness:.2f}."
             f" The mean moved by {self.mean_shift:+.2g}."
-        )
+        ) + (f" Beware: {'; '.join(self.faults)}." if self.faults else "")
 
 
 def diagnose(
@@ -57,7 +69,7 @@ def diagnose(
     *,
     noise: NoiseKind | NoiseModel = "auto",
     channel_axis: ChannelAxis = "auto",
-    batch_axes: BatchAxes = (),
+    batch_axes: BatchAxes = "auto",
 ) -> Diagnostics:
     """Measure what denoising removed. Samples that are missing in either array are left out.
 
@@ -73,9 +85,13 @@ def diagnose(
     before, after = matched_pair(noisy=noisy, denoised=denoised)
     if (before.dtype.kind == "c") != (after.dtype.kind == "c"):
         raise TypeError("noisy and denoised must both be real or both be complex")
-    layout = Layout.of(before.shape, channel_axis, batch_axes)
-    if not isinstance(noise, NoiseModel):
-        noise = estimate_noise(before, noise=noise, channel_axis=channel_axis, batch_axes=batch_axes)
+    arguments, source = (
+        {"noise": noise, "channel_axis": channel_axis, "batch_axes": batch_axes},
+        ArraySource(before),
+    )
+    options = recognised_options(source, arguments)
+    layout, measured = options.layout, measure_noise(options, source)
+    noise = noise if isinstance(noise, NoiseModel) else measured.noise
 
     lags = range(1, 4)
     products, pairs = np.zeros((2, len(layout.space), len(lags)))
@@ -101,11 +117,23 @@ def diagnose(
     variance = power / max(count, 1)
     correlation = products / np.maximum(pairs, 1) / (variance or 1)
     shift = shifts[0] if len(shifts) == 1 else 2 * math.hypot(*shifts)
+    ratio = math.sqrt(variance) / noise.sigma if noise.sigma else math.inf if variance else 0.0
     return Diagnostics(
         model=noise,
         variance_removed=float(power / signal) if signal else 0.0,
-        residual_ratio=math.sqrt(variance) / noise.sigma if noise.sigma else math.inf if variance else 0.0,
+        residual_ratio=ratio,
         residual_correlation=tuple(correlation[:, 0].tolist()),
         whiteness=float(1 / np.prod(1 + 2 * np.sum(correlation**2, axis=1))),
         mean_shift=float(shift / max(count, 1)),
+        faults=_faults(options, measured, ArraySource(after), ratio),
     )
+
+
+def _faults(options: Options, measured: Measured, denoised: ArraySource, ratio: float) -> tuple[str, ...]:
+    """The tests that the fit applies to its own trial, on the same excerpt; and the residual's size."""
+    excerpt = measured.excerpts[0]
+    (result,) = read_excerpts(options, denoised, [excerpt.region])
+    residual = Residual.of_channels(excerpt.planes, result.planes, measured.noise)
+    faults = ["more was removed than the noise accounts for"] * (ratio > _MOST_RATIO)
+    faults += residual.faults(measured.noise)
+    return tuple(faults or ["little or nothing was removed"] * residual.is_slight)

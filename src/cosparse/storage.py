@@ -27,6 +27,7 @@ CLASSES = {
         "NoiseModel": "noise.model",
         "OvercompleteTransform": "learners.overcomplete",
         "SequentialEigenvectors": "learners.sequential",
+        "SigmaMap": "noise.sigma_map",
         "SquareTransform": "learners.square",
         "SubsetPursuit": "learners.subset_pursuit",
         "TightFrameOperator": "learners.tight_frame",

@@ -189,7 +189,8 @@ def test_faint_counts_become_float32(cli, pixels, axes, route):
     assert "so the result is float32" in result.err[-1] and '"dtype": "float32"' in result.out
     clean = zarr.load(route) if route == "b.zarr" else tifffile.imread("b.tif")
     assert clean.dtype == np.float32
-    assert clean[-1].std() < pixels[-1].std() and clean.mean() == pytest.approx(pixels.mean(), rel=0.1)
+    assert clean[-1, 12:].std() < 0.5 * pixels[-1, 12:].std()
+    assert clean.mean() == pytest.approx(pixels.mean(), rel=0.1)
 
 
 def test_a_format_without_floats_refuses_faint_counts_unless_told_to_round(cli):

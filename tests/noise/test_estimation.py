@@ -78,16 +78,25 @@ def test_correlation_in_any_dimension(shape):
 
 
 @pytest.mark.parametrize(("shape", "correlation"), [((512, 1), (0, 0.5)), ((1, 512), (0.5, 0))])
-def test_stripes(shape, correlation):
-    model = estimate_noise(CAMERA + 10 * normal() + 10 * normal(shape, 1))
+def test_stripes_stronger_than_is_safe_need_asking_for(shape, correlation):
+    noisy = CAMERA + 10 * normal() + 10 * normal(shape, 1)
+    model = estimate_noise(noisy, noise="correlated")
     assert model.sigma == pytest.approx(200**0.5, rel=0.08)
     assert model.neighbour_correlation == pytest.approx(correlation, abs=0.08)
+    assert estimate_noise(noisy).sigma == pytest.approx(10, rel=0.05)
 
 
-def test_blotches_under_white_noise_are_usually_found_and_never_overstated():
+def test_weak_stripes_are_found():
+    model = estimate_noise(CAMERA + 10 * normal() + 6 * normal((512, 1), 1))
+    assert model.sigma == pytest.approx(136**0.5, rel=0.05)
+    assert model.neighbour_correlation == pytest.approx((0, 36 / 136), abs=0.06)
+
+
+def test_blotches_under_white_noise_are_found_when_asked_for_and_never_overstated():
     def sigma(seed):
         blotches = gaussian_filter(normal(seed=2 * seed), 3, mode="wrap")
-        return estimate_noise(CAMERA + 15 * normal(seed=2 * seed + 1) + 12 * blotches / blotches.std()).sigma
+        noisy = CAMERA + 15 * normal(seed=2 * seed + 1) + 12 * blotches / blotches.std()
+        return estimate_noise(noisy, noise="correlated").sigma
 
     sigmas = [sigma(seed) for seed in range(10)]
     assert np.median(sigmas) == pytest.approx(np.hypot(15, 12), rel=0.08)

@@ -17,7 +17,7 @@ def level_found(table, noisy):
 
 @pytest.mark.parametrize(("photons", "read"), [(0.2, 0), (1, 0), (5, 0), (500, 0), (1, 6), (20, 6)])
 def test_photons(photons, read):
-    table = curve_stabiliser(NoiseModel.poisson(3, offset=100, read_sigma=read).curves[0], True)
+    table = curve_stabiliser(NoiseModel.poisson(3, offset=100, read_sigma=read).curves[0])
     noisy = 3 * np.random.default_rng(1).poisson(photons, COUNT) + 100 + read * normal()
     assert (level_found(table, noisy) - 100) / 3 == pytest.approx(
         photons, abs=0.05 if read else 0.01, rel=1e-3
@@ -30,7 +30,7 @@ def test_photons(photons, read):
 def test_clipped_curve(level):
     curve = VarianceCurve((0, 100, 255), (50, 200, 100), 0, 255)
     noisy = (level + np.sqrt(curve(level)) * normal()).clip(0, 255)
-    assert level_found(curve_stabiliser(curve, False), noisy) == pytest.approx(level, abs=0.15)
+    assert level_found(curve_stabiliser(curve), noisy) == pytest.approx(level, abs=0.15)
 
 
 @pytest.mark.parametrize("level", [0.5, 1, 2, 10, 1000])
@@ -41,7 +41,7 @@ def test_rician(level):
 
 
 def test_values_far_outside_the_curve_come_back():
-    table = curve_stabiliser(NoiseModel.poisson(2).curves[0], True)
+    table = curve_stabiliser(NoiseModel.poisson(2).curves[0])
     values = np.array([-1e9, 1e6, 1e12])
     assert table.inverse(table.forward(values)) == pytest.approx(values, rel=1e-4)
     assert np.isnan(table.forward(np.array([3e38])))

@@ -49,7 +49,7 @@ def test_the_mean_of_a_few_photons_is_kept():
 
 
 def test_stripes_are_removed():
-    error = denoise(CLEAN + 5 * normal() + 10 * normal((160, 1), 1)) - CLEAN
+    error = denoise(CLEAN + 5 * normal() + 10 * normal((160, 1), 1), noise="correlated") - CLEAN
     assert np.diff(error.mean(axis=1)).std() < 0.2 * 10 * 2**0.5
 
 

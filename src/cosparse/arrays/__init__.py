@@ -1,1 +1,1 @@
-"""Users' arrays: the roles of their axes, their labels, gaps, repeats and patches."""
+"""Users' arrays: the roles of their axes, their labels, gaps, repeats, mosaics and patches."""

@@ -26,7 +26,7 @@ def is_labelled(value: object) -> bool:
 
 def axis_number(option: str, name: Any, data: Any) -> Any:
     """The axis that the name of one of the data's dimensions stands for. Anything else is left as it is."""
-    if not (is_labelled(data) and isinstance(name, str)) or (option, name) == ("channel_axis", "auto"):
+    if not (is_labelled(data) and isinstance(name, str)) or name == "auto":
         return name
     if name not in data.dims:
         raise ValueError(f"{option} must be an axis or one of the dimensions {data.dims}; got {name!r}")

@@ -17,10 +17,15 @@ from numpy.typing import NDArray
 from ..validation import check_integer
 
 ChannelAxis = int | Literal["auto"] | None
-BatchAxes = int | Sequence[int]
+BatchAxes = int | Sequence[int] | Literal["auto"]
 Region = tuple[slice, ...]
 
 MAX_SPATIAL_AXES = 5
+
+
+def is_auto(value: object) -> bool:
+    """Whether an option is left to be recognised."""
+    return isinstance(value, str) and value == "auto"
 
 
 def result_dtype(dtype: np.dtype) -> np.dtype:
@@ -44,9 +49,9 @@ class Layout:
     def of(
         cls, shape: tuple[int, ...], channel_axis: ChannelAxis = "auto", batch_axes: BatchAxes = ()
     ) -> "Layout":
-        """Check the axis options against `shape`, and settle "auto"."""
+        """Check the axis options against `shape`, and settle "auto" as far as the shape can."""
         ndim = len(shape)
-        listed: Any = batch_axes if np.iterable(batch_axes) else [batch_axes]
+        listed: Any = () if is_auto(batch_axes) else batch_axes if np.iterable(batch_axes) else [batch_axes]
         batch = tuple(check_integer("batch_axes", axis, -ndim, ndim - 1) % ndim for axis in listed)
         if isinstance(channel_axis, str):
             if channel_axis != "auto":

@@ -5,7 +5,7 @@ import functools
 from ..choices import NoiseKind
 from ..files.options import Reading
 from . import terminal
-from .options import Inputs, Json, ReadingFlags
+from .options import Denoising, Inputs, Json, ReadingFlags
 
 
 def noise(
@@ -13,6 +13,7 @@ def noise(
     /,
     *,
     noise: NoiseKind = "auto",
+    mosaic: str | None = None,
     json: Json = False,
     n_jobs: int | None = None,
     reading: ReadingFlags = Reading(),
@@ -29,6 +30,8 @@ def noise(
         Files, or folders of them.
     noise
         The kind of noise to fit.
+    mosaic
+        A colour filter pattern, such as RGGB, or none. By default it is recognised.
     n_jobs
         The number of files measured at once. By default, one for each core.
     """
@@ -38,7 +41,7 @@ def noise(
 
     jobs = find_jobs(inputs, reading)
     with terminal.working("noise") as progress:
-        task = functools.partial(noise_records, noise, reading)
+        task = functools.partial(noise_records, Denoising(noise=noise, mosaic=mosaic).given(), reading)
         report = Batch(n_jobs, progress, terminal.say_outcome).run(jobs, task, reading)
     for job, record in zip(jobs, report["files"], strict=True):
         for item in [] if json else record.get("images", []):

@@ -30,6 +30,8 @@ class Denoising:
         The noise's standard deviation, in the data's physical units. By default it is estimated.
     noise
         The kind of noise. By default, auto.
+    mosaic
+        A colour filter pattern, such as RGGB, or none. By default it is recognised.
     quality
         By default, balanced.
     patch_shape
@@ -38,10 +40,12 @@ class Denoising:
 
     sigma: float | None = None
     noise: NoiseKind | None = None
+    mosaic: str | None = None
     quality: Quality | None = None
     patch_shape: Annotated[tuple[int, ...] | None, Parameter(consume_multiple=True)] = None
 
     def given(self, **others: object) -> dict[str, Any]:
         """Those that were given, with the `others`. One number stands for every side of a patch."""
         side = {"patch_shape": self.patch_shape[0]} if self.patch_shape and len(self.patch_shape) == 1 else {}
-        return {name: value for name, value in (asdict(self) | side | others).items() if value is not None}
+        given = {name: value for name, value in (asdict(self) | side | others).items() if value is not None}
+        return given | ({"mosaic": None} if str(self.mosaic).lower() == "none" and self.mosaic else {})

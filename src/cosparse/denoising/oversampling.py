@@ -12,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.patches import Shape, fit_patch, sample_from_all
-from ..noise.periodogram import Periodogram
-from ..noise.windows import power_of
+from ..noise.periodogram import Periodogram, power_of
 from ..parallel import Progress, split_progress
 from .learning import Model
 from .method import MethodOptions, WhitenedPlanes

@@ -21,7 +21,7 @@ from ..parallel import Progress
 from ..pipeline.apply import denoise_block
 from ..pipeline.blocks import PROGRAM_BYTES, process_budget
 from ..pipeline.executors import make_executor
-from ..pipeline.fit import measure_noise
+from ..pipeline.measuring import measure_noise
 from ..pipeline.options import Options
 from ..validation import check_bytes, check_callback, check_choice
 from .batch import Batch, OpenJob, Record
@@ -144,10 +144,8 @@ class _FileDenoiser:
         return self.rewriter.in_memory(self._denoise_whole, opened, stores)
 
     def _options(self, opened: OpenJob, source: ImageSource) -> Options:
-        given = {"noise": NoiseModel(0)} if source.image.copied else vars(self.denoiser)
-        return Options.of(
-            source, given | source.roles | {"n_jobs": opened.n_jobs, "progress": opened.progress}
-        )
+        given = {"noise": NoiseModel(0), "mosaic": None} if source.image.copied else vars(self.denoiser)
+        return source.options(given | {"n_jobs": opened.n_jobs, "progress": opened.progress})
 
     def _denoise_whole(self, source: ImageSource, noisy: NDArray, opened: OpenJob, record: Record) -> NDArray:
         clean, sigmas = denoise_block(options := self._options(opened, source), noisy)
@@ -187,12 +185,12 @@ class _FileDenoiser:
         result: Callable[[Region], NDArray],
         region: Region | None,
     ) -> None:
-        """Record the noise, and draw the figure if one is wanted: of a region, or else of an excerpt."""
-        record["sigma"] = overall_sigma(sigmas)
+        """Record the axes and the noise, and draw any figure that is wanted: of a region, or an excerpt."""
+        record |= {"axes": source.axes_in(options.layout), "sigma": overall_sigma(sigmas)}
         if path := self._figure(opened, record["name"]):
             from ..plots.noise import plot_diagnostics  # matplotlib is slow to import.
 
-            noise, excerpts = measure_noise(options, source)
+            noise, excerpts, _ = measure_noise(options, source)
             region, layout = region or excerpts[0].region, options.layout
             arrays = source.read([region])[0], result(region)
             axes = {"channel_axis": layout.channel_axis, "batch_axes": layout.batch_axes}

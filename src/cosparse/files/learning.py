@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from ..api import LAZY_ITEMS, Denoiser
 from ..formats import suffix_of
 from ..pipeline.fit import fit_model
-from ..pipeline.options import Options
 from .jobs import Job
 from .messages import about, describe
 from .options import Reading
@@ -22,7 +21,7 @@ def fit_denoiser(denoiser: Denoiser, jobs: Sequence[Job], reading: Reading, on_o
     """`Denoiser.fit`, on the images of files, each with its own axes."""
     denoiser.model_ = fit_model(
         (
-            Options.of(source, vars(denoiser) | source.roles),
+            source.options(vars(denoiser)),
             source,
             None if isinstance(source.array, np.ndarray) else LAZY_ITEMS,
         )

@@ -1,8 +1,8 @@
 """The noise in files, as denoising them would find it."""
 
-from ..choices import NoiseKind
-from ..pipeline.fit import measure_noise
-from ..pipeline.options import Options
+from typing import Any
+
+from ..pipeline.measuring import measure_noise
 from .batch import OpenJob, Record
 from .denoising import overall_sigma
 from .options import Reading
@@ -12,19 +12,22 @@ from .reading import ImageSource, image_record
 _MOST_ITEMS = 64
 
 
-def noise_records(kind: NoiseKind, reading: Reading, opened: OpenJob) -> list[Record]:
+def noise_records(arguments: dict[str, Any], reading: Reading, opened: OpenJob) -> list[Record]:
     """A record for each image. Of independent items, the sentence describes that with the median σ."""
     records = []
     for image in (image for image in opened.document.images if not image.copied):
         with ImageSource.for_excerpts(image, reading) as source:
-            options = Options.of(source, source.roles | {"noise": kind})
-            models = (measure_noise(options, source, item)[0] for item in options.layout.items(_MOST_ITEMS))
+            options = source.options(arguments)
+            models = (
+                measure_noise(options, source, item).noise for item in options.layout.items(_MOST_ITEMS)
+            )
             sigmas, sentences = zip(*sorted((model.sigma, str(model)) for model in models), strict=True)
         spread = f" In {len(sigmas)} items σ ranges from {sigmas[0]:.3g} to {sigmas[-1]:.3g}." * (
             len(sigmas) > 1
         )
         records.append(
             image_record(image)
+            | {"axes": source.axes_in(options.layout)}
             | {"sigma": overall_sigma(sigmas), "noise": sentences[len(sigmas) // 2] + spread}
         )
     return records

@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import formats
-from ..arrays.layout import Region, result_dtype
+from ..arrays.layout import Layout, Region, is_auto, result_dtype
 from ..formats.image import AXES, Image
 from ..formats.raw import RawArray
 from ..memory import require_memory
+from ..pipeline.axes import recognised_options
 from ..pipeline.blocks import process_budget, sample_bytes
+from ..pipeline.options import Options
 from ..validation import check_integer
 from .messages import describe
 from .options import Reading
@@ -83,11 +85,14 @@ class ImageSource:
         The stored values, in memory or in a file.
     roles
         The options `channel_axis`, `batch_axes` and `spacing`.
+    open_roles
+        Those of the first two that neither the file nor the user has settled.
     """
 
     image: Image
     array: Any
     roles: dict[str, Any]
+    open_roles: tuple[str, ...]
 
     @classmethod
     def of(cls, image: Image, reading: Reading, scratch: Path | None = None) -> "ImageSource":
@@ -106,7 +111,24 @@ class ImageSource:
             ),
             "spacing": reading.spacing if len(reading.spacing or ()) == len(image.shape) else _spacing(image),
         }
-        return cls(image.storing(array), array, roles)
+        is_open = {
+            "channel_axis": not channels and reading.channel_axis == "auto" and roles["spacing"] is None,
+            "batch_axes": not roles["batch_axes"] and reading.batch_axes is None,
+        }
+        open_roles = () if reading.axes else tuple(name for name in is_open if is_open[name])
+        return cls(image.storing(array), array, roles, open_roles)
+
+    def options(self, arguments: Mapping[str, Any]) -> Options:
+        """The options for denoising this image. What its file leaves open is recognised from the data."""
+        given = {"mosaic": "auto", **arguments} | self.roles | dict.fromkeys(self.open_roles, "auto")
+        if is_auto(given["mosaic"]) and self.image.mosaic:
+            given["mosaic"] = self.image.mosaic
+        return recognised_options(self, given)
+
+    def axes_in(self, layout: Layout) -> str:
+        """The image's letters, with C and N for the axes that were recognised as such."""
+        found = dict.fromkeys(layout.batch_axes, "N") | {layout.channel_axis: "C"}
+        return "".join(old if old in "CSN" else found.get(at, old) for at, old in enumerate(self.image.axes))
 
     @classmethod
     @contextlib.contextmanager

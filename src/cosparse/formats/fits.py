@@ -63,6 +63,9 @@ class Fits(Document):
         axes = "".join(
             "N" if kind == "STOKES" else axis for kind, axis in zip(kinds, plain_axes(ndim), strict=True)
         )
+        # Programs leave the card in a picture whose colours they have interpolated into three planes.
+        pattern = str(header.get("BAYERPAT", "")).strip().upper()
+        is_mosaic = re.fullmatch("[RGB]{4}|[RGB]{36}", pattern) and unit.shape[-3:-2] != (3,)
         return Image(
             unit.shape,
             dtype,
@@ -71,6 +74,7 @@ class Fits(Document):
             name=f"HDU {at} {unit.name}".strip() if len(self.places) > 1 else "",
             scale=scale,
             nodata=nodata,
+            mosaic=pattern if is_mosaic and ndim > 1 and min(unit.shape[-2:]) > 1 else "",
             copied="" if is_science else "flags, errors or weights",
         )
 

@@ -74,6 +74,8 @@ class Image:
         Why this image is not a measurement and is only copied, such as "bilevel".
     foreign
         What another format would misread, such as "CMYK colours".
+    mosaic
+        The colour filter pattern over the last two axes, such as "RGGB", if the file names one.
     icc, exif
         The colour profile and EXIF block, which say how a photograph is shown in any format.
     sliceable
@@ -97,6 +99,7 @@ class Image:
     limits: tuple[int, int] | None = None
     copied: str = ""
     foreign: str = ""
+    mosaic: str = ""
     icc: bytes | None = None
     exif: bytes | None = None
     sliceable: Callable[[Path], Any] | None = None

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.layout import Layout
-from ..pipeline.fit import measure_noise
+from ..pipeline.measuring import measure_noise
 from ..pipeline.options import Options
 from ..pipeline.source import ArraySource
 from ..validation import numeric_array
@@ -32,7 +32,8 @@ def widened(array: NDArray) -> NDArray:
 def white_noise_in(channels: NDArray, gaps: NDArray) -> NDArray:
     """The σ of each real or complex channel, outside the gaps, as `denoise` finds it for "gaussian"."""
     source = ArraySource(np.ma.MaskedArray(channels, gaps))
-    model, _ = measure_noise(Options.of(source, {"noise": "gaussian", "channel_axis": 0}), source)
+    options = Options.of(source, {"noise": "gaussian", "channel_axis": 0, "mosaic": None})
+    model = measure_noise(options, source).noise
     return np.sqrt([curve.variances[0] for curve in model.curves]).reshape(len(channels), -1).mean(axis=1)
 
 

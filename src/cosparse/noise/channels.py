@@ -1,56 +1,64 @@
-"""Estimate how noise is shared between channels."""
+"""What channels share is the scene, unless it is as level across components as white noise is."""
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .windows import Windows, power_of
+from .floor import EQUAL, Bands, Floor
+from .patches import FEW_CHANNELS, Patches, precision_of
+from .variances import Variances
 
-#: Up to this many channels may be colours, and each component of their noise has a spectrum of its own.
-FEW_CHANNELS = 4
-
-
-class Mixings(NamedTuple):
-    """Matrices that make the channels' noise from independent components."""
-
-    white: NDArray | None  #: If the noise is white; None if the channels are independent.
-    coloured: NDArray  #: If it is correlated in space.
-    are_colours: bool  #: Whether the channels are few, and share their finest variations.
+# The most excess that what channels share may have and be noise; a scene's is at least twice that.
+_LEVEL = 0.14
 
 
-def channel_mixings(windows: Windows) -> Mixings:
-    """Measure the correlation between channels in the quietest windows.
-
-    Correlated noise mixes differently at each frequency. Its components are then the signal's principal
-    directions, such as brightness and colours.
+def shared_noise(patches: Patches, fit: Variances) -> tuple[list[float], Floor, NDArray | None] | None:
+    """If the channels' floors have a part in common: the share of each that is noise, the floor of what they
+    do not share, and the noise's mixing.
     """
-    identity = np.eye(len(windows.coefficients))
-    if len(identity) == 1:
-        return Mixings(None, identity, False)
-    rings = windows.periodogram.rings
-    coarse = windows.coefficients[:, :, rings[: max(1, len(rings) // 2)].any(axis=0)]
-    activity = power_of(coarse).sum(axis=(0, 2))
-    quiet = windows.coefficients[:, np.argsort(activity, kind="stable")[: max(30, len(activity) // 6)]]
-    middle, finest = (_covariance(quiet[:, :, rings[ring]]) for ring in (len(rings) // 2, -1))
+    windows, channels = patches.windows, len(fit.curves)
+    usable, width = windows.usable.all(axis=0), patches.coefficients.shape[2]
+    weak = max(1, round(width / 4))
+    freedom = usable.sum() // 2 * weak * windows.independence
+    if channels == 1 or freedom < 4 * channels + 50:
+        return None
+    units = np.sqrt([fit.at(c, windows.levels[c, usable], windows.places[usable]) for c in range(channels)])
+    rows = patches.coefficients[:, usable] / units[..., None].astype(patches.coefficients.dtype)
+    roughness = np.einsum("cij,cij->i", *[rows[..., width // 9 : -weak]] * 2)
+    flat = rows[:, np.argsort(roughness, kind="stable")[: len(roughness) // 2], -weak:].reshape(channels, -1)
+    covariance = flat.astype(np.float64) @ flat.T / flat.shape[1]
+    # In units of what the others cannot predict, independent noise has one eigenvalue, whatever its σ.
+    own = np.diag(precision_of(flat)) ** -0.5
+    own /= np.median(own)
+    values, vectors = np.linalg.eigh(covariance / np.outer(own, own))
+    values, vectors = values[values > 1e-5 * values[-1]], vectors[:, values > 1e-5 * values[-1]]
+    ratio = math.sqrt(channels / freedom)  # Of the Marchenko–Pastur law.
+    unshared = np.count_nonzero(values <= values[:1] * EQUAL * ((1 + ratio) / (1 - ratio)) ** 2)
+    if unshared in (0, channels):
+        return None
+    scales = np.median(units, axis=1) * own
+    scene = np.linalg.eigvalsh(patches.sample.covariance / np.outer(scales, scales))[-1]
 
-    def correlation(covariance: NDArray) -> NDArray:
-        deviations = np.sqrt(np.diag(covariance)) + 1e-30
-        return covariance / np.outer(deviations, deviations)
+    def floor_of(directions: NDArray) -> Floor:
+        mixed = np.tensordot((directions.T / own).astype(rows.dtype), rows, 1).clip(-1e15, 1e15)
+        return Bands.of(mixed.reshape(-1, width), windows.independence).floor(scene)[0]
 
-    shared, shared_below = (np.abs(correlation(c) - identity).max(axis=1).mean() for c in (finest, middle))
-    white = None
-    # Texture is shared between channels too, but ever less at higher frequencies.
-    if shared > 0.2 and (1 - shared_below > 0.75 * (1 - shared) or shared > 0.99):
-        values, vectors = np.linalg.eigh(correlation(finest))
-        white = (vectors * np.sqrt(values.clip(0)))[:, values >= 1e-5 * values.max()][:, ::-1]
-    if len(identity) > FEW_CHANNELS:
-        return Mixings(white, identity if white is None else white, False)
-    directions = np.linalg.eigh(_covariance(coarse / np.sqrt(activity + 1e-20)[:, None]))[1][:, ::-1]
-    variances = np.diag(directions.T @ finest @ directions)
-    return Mixings(white, directions[:, variances >= 1e-5 * variances.max()], bool(shared_below > 0.2))
-
-
-def _covariance(coefficients: NDArray) -> NDArray:
-    rows = coefficients.reshape(len(coefficients), -1).astype(np.complex128)
-    return (rows @ rows.conj().T).real / rows.shape[1]
+    least = floor_of(vectors[:, : unshared : unshared // 4 + 1])
+    noise = np.full(len(values), least.variance * least.trust)
+    if unshared > 4:  # Those few were not typical of so many.
+        noise[:] = min(values[:unshared].mean(), 2 * least.variance) * least.trust
+    for index in range(unshared, len(values)):
+        floor = floor_of(vectors[:, [index]])
+        is_level = floor.excess + floor.error < _LEVEL * (1 - least.variance / floor.variance)
+        noise[index] = max(noise[index], floor.variance * floor.trust * max(is_level, 1 - least.trust))
+    mixing = (own[:, None] * vectors * np.sqrt(noise))[:, ::-1]
+    shares = (mixing**2).sum(axis=1)
+    mixing = mixing / np.sqrt(shares + 1e-300)[:, None]
+    if (
+        channels > FEW_CHANNELS
+    ):  # The rare channel that is far louder than the rest may have a scene of its own.
+        typical = np.median(units, axis=1) ** 2 * patches.sample.units**2
+        shares = np.minimum(shares, EQUAL * np.quantile(shares * typical, 0.95, method="higher") / typical)
+    is_mixed = len(values) < channels or noise.max() > EQUAL * noise.min()
+    return shares.tolist(), least, mixing if is_mixed else None

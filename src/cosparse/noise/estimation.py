@@ -1,44 +1,156 @@
-"""Fit a noise model to noisy planes alone."""
+"""The models of noise that some noisy planes support, from the richest to the simplest.
 
+One array cannot always tell noise from signal, and removing signal is far worse than leaving noise. So the
+white floor comes first, and anything more needs evidence.
+"""
+
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays.patches import Shape
 from ..choices import NoiseKind
 from .curve import VarianceCurve
-from .detail import Detail, measure_channels
-from .levels import Form, fit_rician
+from .fills import find_fills
 from .model import NoiseModel
-from .structure import fit_structure
-from .white import floor_sigma
+from .patches import Patches
+from .repeats import unshared_part
+from .rician import fit_rician
+from .sampling import Sample
+from .spectrum import ColouredFit, fit_coloured
+from .stripes import Stripes, find_stripes, with_ridges
+from .variances import Form, Variances
+from .white import WhiteFit, fit_white
+
+# Removed wrongly, stripes with up to this share of the other noise's variance would cost less than it gains.
+_SAFE_STRIPES = 0.7
+# With less excess over its floor, the noise is so nearly white that a spectrum would mostly fit the scene.
+_LEAST_EXCESS = 0.12
+_ROUGH_COUNT = 2000
 
 
-def fit_noise(
-    stack: NDArray, noise: NoiseKind, is_complex: bool = False, is_rough: bool = False
-) -> NoiseModel:
-    """One model for excerpts of shape (channels, excerpts, *space).
+def candidate_models(
+    stack: NDArray, bounds: NDArray, extent: Shape, noise: NoiseKind, is_complex: bool, is_mosaic: bool
+) -> Iterator[NoiseModel]:
+    """For excerpts (channels, excerpts, *space) that lie within `bounds` of an array with this `extent`.
 
-    The noise in the parts of complex data is not let depend on their level. A rough fit, from few patches, is
-    enough to check a model that was given.
+    With "auto" the last model is no noise at all. The other kinds say what the noise is, and get one model.
     """
-    details = measure_channels(stack, is_rough)
-    noisy = [channel for channel, detail in enumerate(details) if detail]
-    if noise in ("gaussian", "rician") or not noisy:
-        measure = fit_rician if noise == "rician" else floor_sigma
-        curves = [VarianceCurve.constant(measure(detail) if detail else 0) for detail in details]
-        return NoiseModel(_overall_sigma(curves, details), tuple(curves), rician=noise == "rician")
-    form: Form = "constant" if is_complex else "line" if noise == "poisson" else "any"
-    found = fit_structure(stack[noisy], [detail for detail in details if detail], form, noise != "correlated")
-    curves = [VarianceCurve.constant(0)] * len(stack)
-    for channel, curve in zip(noisy, found.curves, strict=True):
-        curves[channel] = curve
-    mixing = None if found.mixing is None else np.eye(len(stack))[:, noisy] @ found.mixing
-    sigma = _overall_sigma(curves, details)
-    return NoiseModel(sigma, tuple(curves), mixing, found.spectrum, processed=found.processed)
+    if (data := NoisyChannels.of(stack, bounds)) is None:
+        yield _no_noise(stack)
+    elif noise in ("gaussian", "rician"):
+        yield data.constant_model(noise == "rician")
+    else:
+        # The noise in the parts of complex data does not depend on their level.
+        form: Form = "constant" if is_complex else "line" if noise == "poisson" else "any"
+        yield from replace(data, is_raw=is_mosaic).structured_models(form, extent, noise)
 
 
-def _overall_sigma(curves: Sequence[VarianceCurve], details: Sequence[Detail | None]) -> float:
-    variances = [curve(detail.level).mean() for curve, detail in zip(curves, details, strict=True) if detail]
-    return math.sqrt(np.mean(variances)) if variances else 0.0
+def rough_model(stack: NDArray, is_rician: bool = False) -> NoiseModel:
+    """White noise from few patches, which is enough to check a σ or a model that was given."""
+    data = NoisyChannels.of(stack, np.zeros((2, stack.shape[1], stack.ndim - 2)), count=_ROUGH_COUNT)
+    return data.constant_model(is_rician) if data else _no_noise(stack)
+
+
+def _no_noise(stack: NDArray) -> NoiseModel:
+    return NoiseModel(0, (VarianceCurve.constant(0),) * len(stack))
+
+
+@dataclass(frozen=True)
+class NoisyChannels:
+    """The patches of those channels of a stack that have noise."""
+
+    stack: NDArray
+    channels: list[int]
+    patches: Patches
+    is_raw: bool = False  #: Whether it is a sensor's mosaic, whose noise nothing has spread yet.
+
+    @classmethod
+    def of(cls, stack: NDArray, bounds: NDArray, **effort: int) -> "NoisyChannels | None":
+        """None if no channel has."""
+        sample = Sample.of(stack, bounds)
+        fills = {channel: each for channel, each in enumerate(find_fills(sample)) if each is not None}
+        patches = Patches.of(sample.of_channels([*fills], [*fills.values()]), **effort) if fills else None
+        return cls(stack, [*fills], patches) if patches else None
+
+    @functools.cached_property
+    def stripes(self) -> dict[int, Stripes]:
+        return {} if self.is_raw else find_stripes(self.patches.sample.stack)
+
+    def constant_model(self, is_rician: bool) -> NoiseModel:
+        """White noise with one σ for each channel, as large as the floor allows."""
+        if not is_rician:
+            return self._model(fit_white(self.patches, "constant", None, is_wary=False).variances)
+        curves = [VarianceCurve((0.0,), (fit_rician(detail),)) for detail in self.patches.details]
+        return replace(self._model(Variances(curves)), rician=True)
+
+    def structured_models(self, form: Form, extent: Shape, noise: NoiseKind) -> Iterator[NoiseModel]:
+        """With a spectrum if there is evidence for one, without, with a constant variance, and nothing."""
+        white, coloured = self.fits(form, extent, noise)
+        if coloured and (noise == "correlated" or coloured.odds > 0):
+            yield self.coloured_model(coloured, noise)
+        yield self.white_model(white, noise)
+        if noise == "auto":
+            yield self._model(fit_white(self.patches, "constant", None, is_wary=True).variances)
+            yield _no_noise(self.stack)
+
+    def fits(self, form: Form, extent: Shape, noise: NoiseKind) -> tuple[WhiteFit, ColouredFit | None]:
+        """The white fit and, unless that leaves no doubt, the likeliest correlated one."""
+        white = fit_white(self.patches, form, extent, is_wary=noise == "auto")
+        floor = sorted(white.floors, key=lambda floor: floor.excess)[len(white.floors) // 3]
+        if self.is_raw or (floor.excess < _LEAST_EXCESS and noise != "correlated"):
+            return white, None
+        sample = self.patches.sample
+        if offsets := [each.offsets for each in self.stripes.values()]:
+            options = [Patches.of(replace(sample, stack=sample.stack - sum(offsets)))]
+        else:
+            options = [self.patches, Patches.of(repeats) if (repeats := unshared_part(sample)) else None]
+        fits = (fit_coloured(each, form, extent, floor, noise == "correlated") for each in options if each)
+        return white, max(filter(None, fits), key=lambda fit: fit.odds, default=None)
+
+    def white_model(self, fit: WhiteFit, noise: NoiseKind = "auto") -> NoiseModel:
+        """The fit in the data's units."""
+        return self._model(fit.variances, fit.mixing, None, noise)
+
+    def coloured_model(self, fit: ColouredFit, noise: NoiseKind = "auto") -> NoiseModel:
+        """The same."""
+        model = self._model(fit.variances, fit.mixing, fit.spectra, noise)
+        return replace(model, processed=fit.source == "camera")
+
+    def _model(
+        self, fit: Variances, mixing: NDArray | None = None, spectra: NDArray | None = None, noise: str = ""
+    ) -> NoiseModel:
+        """The model in the data's units, with the stripes that this kind of `noise` admits."""
+        sample, windows = self.patches.sample, self.patches.windows
+        pairs = zip(fit.curves, windows.levels, windows.usable, strict=True)
+        typical = np.array([curve(levels[usable]).mean() for curve, levels, usable in pairs]) + 1e-300
+        weights = np.eye(len(typical)) if mixing is None else mixing
+        if noise and self.stripes:
+            shares = np.linalg.pinv(weights * typical[:, None] ** 0.5) ** 2
+            stripes = {axis: shares @ each.variances for axis, each in self.stripes.items()}
+            power = np.ones((1, 1, 1)) if spectra is None else spectra
+            bound = math.inf if noise == "correlated" else _SAFE_STRIPES * power.mean(axis=(1, 2))
+            if safe := {axis: each for axis, each in stripes.items() if (each < bound).all()}:
+                spectra = with_ridges(np.broadcast_to(power, (weights.shape[1], *power.shape[1:])), safe)
+        totals = np.ones(len(typical))
+        if spectra is not None:  # They tell the true variance of each component, and so of each channel.
+            weights = weights * np.sqrt(spectra.reshape(len(spectra), -1).mean(axis=1))
+            totals = (weights**2).sum(axis=1)
+            mixing = weights / np.sqrt(totals)[:, None] if len(totals) > 1 else None
+
+        curves = [VarianceCurve.constant(0)] * len(self.stack)
+        for at, (channel, curve) in enumerate(zip(self.channels, fit.curves, strict=True)):
+            centre, unit, values = sample.centres[at], sample.units[at], self.stack[channel]
+            levels = centre + unit * np.array(curve.levels) if len(curve.levels) > 1 else [0.0]
+            low = float(np.nanmin(values)) if math.isfinite(curve.low) else curve.low
+            high = float(np.nanmax(values)) if math.isfinite(curve.high) else curve.high
+            curves[channel] = VarianceCurve(
+                tuple(levels), curve.scaled(totals[at] * unit**2).variances, low, high
+            )
+        mixing = None if mixing is None else np.eye(len(self.stack))[:, self.channels] @ mixing
+        sigma = math.sqrt(np.mean(typical * totals * sample.units**2))
+        return NoiseModel(sigma, tuple(curves), mixing, spectra, sigma_map=fit.sigma_map)

@@ -1,128 +1,153 @@
-"""The noise floor of local periodograms, and the evidence that it is noise and not texture.
+"""The floor of white noise: an upper bound on its variance, and how far that can be trusted to be noise.
 
-Noise is the same everywhere, while texture's power varies at all frequencies together. So each ring of
-frequencies is measured in the windows with least power at the *other* frequencies, and counts as noise if
-it has hardly more in typical windows.
+Noise cannot be predicted, so its variance is at most the power in the weakest components of the flattest
+patches. Taking s for a true variance v changes a Wiener filter's error by a multiple of s² − 2 s v: harm
+begins at twice the truth. Where the bound may be texture, it is therefore scaled down.
 """
 
+import functools
 import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 
-from .periodogram import Periodogram
+from ..arrays.patches import Shape
+from ..learners.operators import dct_operator
+from .sampling import Sample, Windows
 
-# Texture grows by more than this from the quietest windows to typical ones, as a logarithm.
-_TEXTURE_GROWTH = 0.42
-# The geometric mean of the power of pure noise, over its mean.
-_STEADINESS = math.exp(-np.euler_gamma)
+#: The weights of `trust_in`. benchmarks/tune_noise.py fits them.
+TRUST_WEIGHTS = (-8.45, -2.13, -1.6, 4.22, -12.14, 4.94, 0.44)
+#: Variances are taken for equal up to this ratio.
+EQUAL = 1.3
+_FOR_THE_BASIS = 3000
 
 
 class Floor(NamedTuple):
-    """The power of the noise in each bin; the constant bin has none."""
+    """The power of the weakest components where the data is flattest."""
+
+    variance: float
+    error: float  #: Its relative standard error.
+    excess: float  #: The logarithm of the next components' power over it, which is 0 for white noise.
+    flat_share: float  #: The share of the patches that are as quiet.
+    contrast: float  #: The logarithm of the whole scene's variance over it.
+    fineness: float  #: The share of the scene's variance that a typical patch has in its strong band.
+    rise: float = 0.0  #: The logarithm of its range, if it rises with the level as photon noise does.
+
+    @property
+    def bound(self) -> float:
+        """An upper confidence bound on the variance."""
+        return self.variance * math.exp(3 * self.error)
+
+    @property
+    def evidence(self) -> tuple[float, ...]:
+        """Noise is level across components and patches, and the scene beside it is strong and coarse."""
+        excess, contrast, rise = max(self.excess, 0), min(max(self.contrast, 0), 6), min(self.rise, 2)
+        slope, texture = math.log(excess + self.error), excess * math.log(self.flat_share)
+        return 1.0, slope, math.log(self.error), contrast, self.fineness, rise, texture
+
+    @property
+    def trust(self) -> float:
+        """The share of the variance that is safe to remove."""
+        return float(trust_in(np.array(self.evidence), np.array(TRUST_WEIGHTS)))
+
+
+def trust_in(evidence: NDArray, weights: NDArray) -> NDArray:
+    """The chance that a floor is mostly noise, times the share of it that texture then leaves."""
+    return expit(evidence[..., :-1] @ weights[:-1]) * np.exp(evidence[..., -1] * abs(weights[-1]))
+
+
+class Bands(NamedTuple):
+    """The mean power of each patch in its strong, middle and weak components, as three rows.
+
+    Patches are ranked by the first and measured on the others, so choosing them does not bias the result.
+    """
 
     power: NDArray
-    growth: NDArray  #: For each ring, the logarithm of its typical power over its quietest.
-    contrast: NDArray  #: For each ring, the logarithm of its power over that of the lowest bins.
-    evidence: NDArray  #: For each ring, positive if it stands above the lowest bins and is noise.
+    freedom: float  #: The independent values that a patch adds to the weak band.
+
+    @classmethod
+    def of(cls, coefficients: NDArray, independence: float) -> "Bands":
+        """From rows of coefficients by falling energy. The very strongest say little of the weak ones."""
+        width = coefficients.shape[1]
+        quarter = max(1, round(width / 4))
+        middle = max(0, width - 2 * quarter)
+        parts = np.s_[width // 9 : max(1, middle)], np.s_[middle : middle + quarter], np.s_[-quarter:]
+        power = [np.einsum("ij,ij->i", *[coefficients[:, part]] * 2) for part in parts]
+        counts = [[len(range(width)[part])] for part in parts]
+        return cls(np.divide(power, counts, dtype=np.float64) + 1e-30, quarter * independence)
+
+    def floor(self, scene_variance: float) -> tuple[Floor, NDArray]:
+        """The floor, and the patches that it was measured on: the flattest few that give the least bound."""
+        order = np.argsort(self.power[0], kind="stable")
+        counts = np.arange(1, len(order) + 1)
+        means, errors = self.power[2, order].cumsum() / counts, np.sqrt(2 / (self.freedom * counts))
+        fewest = len(order) // 50
+        count = 1 + fewest + int(np.argmin((np.log(means) + 3 * errors)[fewest:]))
+        # Patches that are no rougher than noise all count, or heavy tails would bias the floor.
+        count = max(count, int(np.searchsorted(self.power[0, order], 1.2 * means[count - 1])))
+        variance, flat = means[count - 1], order[:count]
+        excess, contrast = np.log([self.power[1, flat].mean() / variance, scene_variance / variance + 1e-9])
+        typical = self.power[0, order[len(order) // 2]]
+        fineness = min(max(typical - variance, 0) / (max(scene_variance - variance, 0) + 0.2 * variance), 1)
+        return Floor(variance, errors[count - 1], excess, count / len(order), contrast, fineness), flat
 
 
-def measure_floor(power: NDArray, periodogram: Periodogram) -> Floor:
-    """The floor of the periodograms that are the rows of `power`."""
-    rings = periodogram.rings
-    averages = (rings / rings.sum(axis=1, keepdims=True)).astype(np.float32)
-    power = power + np.float32(1e-20)
-    logarithms = np.log(power)
-    geometric = np.exp(logarithms.mean(axis=0))
-    # The relative scatter of each ring's power: its loud bins dominate, and neighbouring bins are alike.
-    shares = rings * geometric / (rings @ geometric)[:, None]
-    sampling_error = np.sqrt(1.4 ** len(periodogram.window) * np.sum(shares**2, axis=1))
-    quiet = min(len(power), max(30, len(power) // 8))
-    energy, mean_logarithms = power @ averages.T, logarithms @ averages.T
-    energy /= energy[np.argsort(np.log(energy).sum(axis=1), kind="stable")[:quiet]].mean(axis=0)
+def principal_components(patches: Windows) -> NDArray:
+    """The patches' coefficients by falling energy, in which tones and patterns are as sparse as shading.
 
-    floor, growth = np.zeros(power.shape[1]), np.zeros(len(rings))
-    for ring, bins in enumerate(rings):
-        order = np.argsort(np.delete(energy / sampling_error, ring, axis=1).sum(axis=1), kind="stable")
-        ranked = energy[order, ring]
-        # Texture raises both the sum and the mean logarithm. An edge or a narrow peak sways only one.
-        growth[ring] = min(
-            _median(loudness[: max(quiet, len(order) // 2)]) - _median(loudness[:quiet])
-            for loudness in (np.log(ranked), mean_logarithms[order, ring])
-        )
-        # Where a ring hardly grows, more windows make the estimate steadier.
-        count = max(quiet, len(order) // 3) if growth[ring] < 0.1 else quiet
-        columns = power[order[:count]][:, bins]
-        usual = ranked[:count] <= _median(ranked[:quiet]) * (1 + 5 * sampling_error[ring])
-        floor[bins] = columns[usual].mean(axis=0, dtype=np.float64)
-        floor[bins] = _without_gratings(floor[bins], columns, periodogram.variance[bins]) + 1e-12
-
-    # A peak leaks into the rings that choose its windows, which biases it low. If it is everywhere, use all.
-    mean = power.mean(axis=0, dtype=np.float64)
-    typical = np.minimum.accumulate([np.median(floor[bins]) for bins in rings]) @ rings
-    peaks = (floor > 2 * np.maximum(floor.mean(), typical)) & (geometric > 0.9 * _STEADINESS * mean)
-    floor[peaks] = mean[peaks]
-    growth[rings @ (floor * peaks) > 0.8 * (rings @ floor)] *= 0.5
-    return Floor(floor, growth, *_evidence(floor, growth, periodogram, quiet))
-
-
-def _evidence(
-    floor: NDArray, growth: NDArray, periodogram: Periodogram, count: int
-) -> tuple[NDArray, NDArray]:
-    rings, radius = periodogram.rings, periodogram.radius
-    level = (rings @ floor**2) / (rings @ floor)
-    contrast = np.log(level / np.quantile(floor[rings[min(1, len(rings) - 1) :].any(axis=0)], 0.1))
-    sampling_error = 2.5 / math.sqrt(count)
-    penalty = 4 * (growth.clip(0) + (growth - 0.2).clip(0))
-    penalty[-1] /= 2
-    # Penalise low frequencies, where signal is likelier, and rings far weaker than those below them.
-    penalty += 0.11 * rings.sum(axis=1) / (rings @ radius) + sampling_error - 0.35
-    penalty[1:] += np.log(np.maximum.accumulate(level[1:]) / (3 * level[1:])).clip(0)
-    return contrast, np.where(
-        (growth < _TEXTURE_GROWTH) & (contrast > 0.25 + sampling_error), contrast - penalty, -1
-    )
-
-
-def _median(values: NDArray) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
-
-
-def _without_gratings(floor: NDArray, power: NDArray, variance: NDArray) -> NDArray:
-    """The floor, less the part of each column that is steadier than noise can be: a periodic pattern."""
-    scatter = power.var(axis=0, dtype=np.float64) / (variance * power.mean(axis=0, dtype=np.float64) ** 2)
-    steady = scatter < min(0.5, 1 - 4.5 / math.sqrt(len(power)))
-    if not steady.any():
-        return floor
-    # The usual moment estimate of a Rician variable's noise, which no neighbouring bin should undercut.
-    noise = floor * (1 - np.sqrt(1 - np.minimum(scatter, 1)))
-    return np.where(steady, noise if steady.all() else np.minimum(noise, np.median(floor[~steady])), floor)
-
-
-def typical_power(power: NDArray, periodogram: Periodogram) -> NDArray:
-    """The mean periodogram, with no window louder in any ring than twice the median one."""
-    members = periodogram.rings.astype(np.float32)
-    energy = power @ members.T + np.float32(1e-20)
-    weights = np.minimum(1, 2 * np.median(energy, axis=0) / energy) @ members
-    return np.asarray(np.mean(power * weights, axis=0), np.float64) + 1e-12
-
-
-def without_shading(power: NDArray, periodogram: Periodogram) -> NDArray:
-    """The power, with the lowest ring held to what the rings above it predict.
-
-    Smooth shading reaches that ring even in the quietest windows. The prediction is a Gaussian bell through
-    twice and three times each bin's frequency.
+    Each half of the data is expressed in the components of the other, so that the last ones do not merely
+    fit a lull in the noise.
     """
-    members = periodogram.rings
-    power = power.copy()
-    bins = tuple(map(len, periodogram.atoms))
-    if max(periodogram.window) >= 8:
-        lowest = np.flatnonzero(members[0])
-        index = np.array(np.unravel_index(lowest, bins))
-        long = np.array(periodogram.window)[:, None] >= 7
-        twice, thrice = (
-            power[np.ravel_multi_index(tuple(np.where(long, n * index, index)), bins, mode="wrap")]
-            for n in (2, 3)
-        )
-        power[lowest] = np.minimum(power[lowest], 1.1 * twice * np.clip(twice / thrice, 1, 30) ** 0.6)
-    return power
+    deviations, usable, cosines = patches.deviations, patches.usable, _cosines(patches.shape)
+    quarters = [slice(usable.shape[1] * k // 4, usable.shape[1] * (k + 1) // 4) for k in range(4)]
+    step = usable.size // _FOR_THE_BASIS + 1
+    coefficients = np.empty((*usable.shape, len(cosines)), deviations.dtype)
+    for own, other in ((quarters[::2], quarters[1::2]), (quarters[1::2], quarters[::2])):
+        rows = np.concatenate([deviations[:, part][:, ::step][usable[:, part][:, ::step]] for part in other])
+        rows = rows @ cosines.T
+        # Each patch counts the same, so that a few strong edges do not decide.
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300
+        covariance = rows.T @ rows
+        # Where the data cannot tell components apart, the smoother one comes first.
+        least = np.linalg.eigvalsh(covariance)[len(cosines) // 4] + 1e-9 * np.trace(covariance) + 1e-30
+        prior = least * (1 + 100 / (1 + len(rows)) ** 0.5) / np.arange(1, len(cosines) + 1) ** 0.5
+        basis = cosines.T @ np.linalg.eigh(covariance + np.diag(prior))[1][:, ::-1]
+        for part in own:
+            coefficients[:, part] = deviations[:, part] @ basis.astype(deviations.dtype)
+    return coefficients
+
+
+@functools.lru_cache(maxsize=64)
+def _cosines(shape: Shape) -> NDArray:
+    """The DCT of a patch without its mean, as rows from coarse to fine."""
+    frequency = functools.reduce(np.add.outer, [(np.arange(side) / side) ** 2 for side in shape])
+    return dct_operator(shape)[np.argsort(frequency, axis=None, kind="stable")[1:]]
+
+
+def line_floor(sample: Sample, channel: int) -> Floor | None:
+    """The least floor of the spectra of whole lines, between peaks that each line may have elsewhere."""
+    planes, fills, scene_variance = (
+        sample.stack[channel],
+        sample.fills[channel],
+        sample.covariance[channel, channel],
+    )
+    samples = 2**14 // math.isqrt(len(sample.stack))
+    floors, shares = [], np.array([0.15, 0.5])
+    for axis in np.flatnonzero(np.greater_equal(planes.shape[1:], 16)):
+        along = np.moveaxis(planes, axis + 1, -1)[..., :4096]
+        chosen = np.arange(0, along[..., 0].size, along.size // samples | 1)
+        lines = along[np.unravel_index(chosen, along.shape[:-1])].astype(np.float64)
+        if len(lines := lines[~(np.isnan(lines) | np.isin(lines, fills)).any(axis=1)]):
+            taper = np.hanning(lines.shape[1] + 2)[1:-1]
+            spectra = np.fft.rfft((lines - lines.mean(axis=1, keepdims=True)) * taper)[:, 2:-1]
+            # The power of white noise is exponentially distributed, and the taper makes 1.5 bins alike.
+            low, middle = (
+                np.quantile(np.abs(spectra) ** 2 + 1e-30, shares) / -np.log1p(-shares) / (taper @ taper)
+            )
+            error = math.sqrt(1.5 / (shares[0] * spectra.size))
+            floors.append(
+                Floor(low, error, math.log(middle / low), 0.5, math.log(scene_variance / low + 1e-9), 0.0)
+            )
+    return min(floors, key=lambda floor: floor.bound, default=None)

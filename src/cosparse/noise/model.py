@@ -1,13 +1,14 @@
 """What is known about the noise in an array."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..validation import check_number
+from ..validation import check_integer, check_number
 from .curve import VarianceCurve
+from .sigma_map import SigmaMap
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,11 @@ class NoiseModel:
     enlargement
         If the data was enlarged by repeating samples, the factor along each spatial axis. The rest of the
         model then describes the distinct samples, each of which is denoised once.
+    sigma_map
+        How σ varies with position, as a `SigmaMap` of factors whose median is 1; None if it does not.
+    mosaic
+        If the last two axes hold a colour filter mosaic, the side of its cell. Each site of the cell then
+        keeps its local mean.
     """
 
     sigma: float
@@ -48,6 +54,8 @@ class NoiseModel:
     rician: bool = False
     processed: bool = False
     enlargement: tuple[float, ...] | None = None
+    sigma_map: SigmaMap | None = None
+    mosaic: int | None = None
 
     def __post_init__(self) -> None:
         def put(name: str, value: object) -> None:
@@ -61,6 +69,10 @@ class NoiseModel:
             raise ValueError("the curves of Rician noise must be constants")
         if self.enlargement is not None:
             put("enlargement", tuple(check_number("enlargement", factor, 1) for factor in self.enlargement))
+        if not isinstance(self.sigma_map, SigmaMap | None):
+            raise TypeError(f"sigma_map must be a SigmaMap or None; got {type(self.sigma_map).__name__}")
+        if self.mosaic is not None:
+            put("mosaic", check_integer("mosaic", self.mosaic, 2, 6))
         if self.mixing is not None:
             put("mixing", mixing := np.array(self.mixing, float))
             if mixing.ndim != 2 or not 0 < mixing.shape[1] <= len(mixing) or not np.isfinite(mixing).all():
@@ -99,6 +111,20 @@ class NoiseModel:
         grid = [max(64 if taps.ndim <= 2 else 16, 2 * side) for side in taps.shape]
         spectrum = np.abs(np.fft.fftn(taps, grid, range(taps.ndim))) ** 2
         return cls(float(np.linalg.norm(taps)) if sigma is None else sigma, spectrum=spectrum[None])
+
+    @property
+    def axis_count(self) -> int:
+        """The spatial axes that data must have at least, or 0 if the model fits any."""
+        spectral = 0 if self.spectrum is None else self.spectrum.ndim - 1
+        return max(spectral, len(self.enlargement or ()), len(self.sigma_map.extent) if self.sigma_map else 0)
+
+    def for_extent(self, extent: tuple[int, ...]) -> "NoiseModel":
+        """This model for data of a shape in space. A map for another shape gives way to a σ that is safe."""
+        if self.sigma_map is None or self.sigma_map.suits(extent):
+            return self
+        share = min(1.0, 2 * self.sigma_map.factors.min() ** 2)  # Harm begins at twice the true variance.
+        curves = tuple(curve.scaled(share) for curve in self.curves)
+        return replace(self, sigma=self.sigma * share**0.5, curves=curves, sigma_map=None)
 
     def channel_curves(self, channels: int) -> tuple[VarianceCurve, ...]:
         """One curve for each of so many channels, after checking that the model fits them."""
@@ -150,6 +176,9 @@ class NoiseModel:
         elif bends > 2 or len(noisy) > 1:
             low, high = (f"{math.sqrt(end(end(c.variances) for c in noisy)):.3g}" for end in (min, max))
             parts += [f"ranging from {low} to {high}"] * (low != high)
+        if self.sigma_map:
+            factors = self.sigma_map.factors
+            parts.append(f"varying with position from {factors.min():.2g} to {factors.max():.2g} times that")
         if self.spectrum is not None:
             parts.append(f"a correlation of {_listed(self.neighbour_correlation, '.2f')} between neighbours")
         if self.mixing is not None and len(self.mixing) > 1:
@@ -162,6 +191,8 @@ class NoiseModel:
             parts.append(f"clipped at {_listed(limits, '.6g')}")
         if self.enlargement:
             parts.append(f"in data enlarged {_listed(self.enlargement, '.2g')} times")
+        if self.mosaic:
+            parts.append(f"in a mosaic of {self.mosaic}×{self.mosaic} colour sites")
         return ", ".join(parts) + "."
 
 

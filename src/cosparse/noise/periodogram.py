@@ -24,6 +24,11 @@ def _atoms(side: int, half: bool) -> NDArray:
     return atoms / np.linalg.norm(atoms, axis=1, keepdims=True)
 
 
+def power_of(coefficients: NDArray) -> NDArray:
+    """Squared magnitudes."""
+    return coefficients.real**2 + coefficients.imag**2
+
+
 def along_axes(values: NDArray, matrices: list[NDArray]) -> NDArray:
     """Multiply each of the last axes by its matrix."""
     shape = list(values.shape)
@@ -78,19 +83,10 @@ class Periodogram:
             ring = np.minimum(ring, ring.max() - 1)
         return np.unique(ring[ring > 0])[:, None] == ring
 
-    @functools.cached_property
-    def variance(self) -> NDArray:
-        """The variance of each bin's power for white Gaussian noise: 1, or 2 if its coefficient is real."""
-        return 1 + functools.reduce(np.kron, [np.abs((atoms**2).sum(axis=1)) ** 2 for atoms in self.atoms])
-
     def transform(self, windows: NDArray) -> NDArray:
         """The complex coefficients of windows of shape (..., *window), as (..., bins)."""
         matrices = [atoms.astype(np.complex64) for atoms in self.atoms]
         return along_axes(windows, matrices).reshape(*windows.shape[: -len(self.window)], -1)
-
-    def expected(self, spectrum: NDArray) -> NDArray:
-        """The mean periodogram of noise with this spectrum."""
-        return along_axes(spectrum, self._responses(spectrum.shape)).ravel()
 
     def spectrum(self, power: NDArray, grid: Shape) -> NDArray:
         """The spectrum on `grid` whose mean periodogram is `power`, by Richardson–Lucy steps.

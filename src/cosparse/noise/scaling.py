@@ -11,7 +11,7 @@ from .stabilise import Stabiliser, curve_stabiliser, rician_stabiliser
 
 # The side of the box, applied twice, that tells a map's trend from its scatter, and the data's shading.
 _TREND_SIDE, _SHADING_SIDE = 3, 13
-# The samples in the box over which the mean of photon counts is kept.
+# The samples in the box over which the mean is kept.
 _MEAN_SAMPLES = 21**2
 
 
@@ -57,8 +57,8 @@ class Stabilised(NamedTuple):
         return self.table.inverse(estimate) * self.unit
 
 
-class Counted(NamedTuple):
-    """For photon noise. A few photons are so skewed that a denoiser shifts their mean, which is put back."""
+class MeanKept(NamedTuple):
+    """For noise that rises or falls with the level. It is skewed, so a denoiser shifts its local mean."""
 
     table: Stabiliser
     curve: VarianceCurve
@@ -69,34 +69,57 @@ class Counted(NamedTuple):
 
     def undo(self, estimate: NDArray) -> NDArray:
         levels = self.table.inverse(estimate)
-        residual = self.noisy - levels
-        ignored = np.isnan(residual)
+        residual, sigmas = self.noisy - levels, self.table.sigma(levels)
+        residual[~(np.abs(residual) < 30 * sigmas)] = 0  # No-data values and hot pixels are not noise.
         for limit in (self.curve.low, self.curve.high):
-            if np.isfinite(limit):
-                ignored |= np.abs(levels - limit) < 2.5 * float(self.curve(limit)) ** 0.5
-        # No-data values and hot pixels are not counts.
-        ignored |= np.abs(residual) > 30 * (self.curve.gain + max(self.curve.variances) ** 0.5)
-        residual[ignored] = 0
-        levels += _smooth(residual, round(_MEAN_SAMPLES ** (1 / residual.ndim)) | 1)
+            if np.isfinite(limit) and self.curve.gain <= 0:  # Near it, the mean is meant to move.
+                residual[np.abs(levels - limit) < 2.5 * float(self.curve(limit)) ** 0.5] = 0
+        # What is missing nearby is shared out by σ, so that bright parts do not spill into dark ones.
+        side = round(_MEAN_SAMPLES ** (1 / residual.ndim)) | 1
+        residual = _box(residual, side)
+        residual /= _box(sigmas, side).clip(sigmas.min())
+        levels += sigmas * _box(residual, side)
         return levels.clip(self.curve.low, self.curve.high, out=levels)
 
 
-def _smooth(values: NDArray, side: int) -> NDArray:
+class Mapped(NamedTuple):
+    """Another scaling, for noise that also varies smoothly with position by these `factors`."""
+
+    first: Scaling
+    factors: NDArray
+    centre: float
+
+    def apply(self, plane: NDArray) -> NDArray:
+        return Linear(self.centre, self.factors).apply(self.first.apply(plane))
+
+    def undo(self, estimate: NDArray) -> NDArray:
+        return self.first.undo(Linear(self.centre, self.factors).undo(estimate))
+
+
+def _box(values: NDArray, side: int) -> NDArray:
     from scipy.ndimage import uniform_filter
 
-    result = uniform_filter(values, side)
-    return uniform_filter(result, side, output=result)
+    return uniform_filter(values, side)
 
 
-def curve_scaling(plane: NDArray, curve: VarianceCurve, rician: bool, photons: bool) -> Scaling:
-    """The scaling for a plane whose noise follows `curve`."""
+def _smooth(values: NDArray, side: int) -> NDArray:
+    return _box(_box(values, side), side)
+
+
+def curve_scaling(
+    plane: NDArray, curve: VarianceCurve, rician: bool, factors: NDArray | None = None
+) -> Scaling:
+    """The scaling for a plane whose noise follows `curve`, with these `factors` on its σ."""
     sigma = curve.variances[0] ** 0.5
+    if factors is not None:
+        first = curve_scaling(plane, curve, rician)
+        return Mapped(first, factors, typical_value(first.apply(plane)))
     if rician:
         return Stabilised(rician_stabiliser(), sigma)
-    if photons and curve.gain > 0:
-        return Counted(curve_stabiliser(curve, photons), curve, plane)
-    if len(curve.levels) > 1 or curve.is_clipped:
-        return Stabilised(curve_stabiliser(curve, photons))
+    if len(curve.levels) > 1:
+        return MeanKept(curve_stabiliser(curve), curve, plane)
+    if curve.is_clipped:
+        return Stabilised(curve_stabiliser(curve))
     return Linear(typical_value(plane), sigma)
 
 
@@ -128,10 +151,11 @@ def map_scaling(plane: NDArray, sigmas: NDArray, rician: bool) -> tuple[Scaling,
 
 
 def typical_value(plane: NDArray) -> float:
-    """The median of some of the samples that are not NaN, which the plane's dtype holds exactly."""
+    """The median of some samples, which the plane's dtype holds exactly. NaN and padding do not count."""
     flat = plane.reshape(-1)
-    some = flat[:: len(flat) // 4096 | 1]
-    if np.isnan(some).all():
-        some = flat
-    present = np.sort(some[~np.isnan(some)])
+    step = len(flat) // 4096 | 1
+    some = flat[1:-1:step]
+    for values in (some[(some != flat[:-2:step]) & (some != flat[2::step])], some, flat):
+        if len(present := np.sort(values[~np.isnan(values)])) > min(15, len(flat) // 100):
+            break
     return float(present[len(present) // 2]) if len(present) else 0.0

@@ -1,100 +1,242 @@
-"""Estimate the spectrum of the noise, or find that white noise explains the data."""
+"""The model of noise that is correlated in space, and the evidence that it is not a texture.
+
+Noise is the same everywhere, while a texture's power varies at all frequencies together. So each ring of
+frequencies is measured in the windows with least power at the *other* frequencies.
+"""
+
+import math
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.patches import Shape
-from .channels import FEW_CHANNELS
-from .floor import Floor, measure_floor, typical_power, without_shading
-from .periodogram import Periodogram
-from .windows import Windows
+from .floor import Floor
+from .patches import FEW_CHANNELS, Patches
+from .periodogram import Periodogram, power_of
+from .repeats import is_scene_shared
+from .variances import Form, Variances, fit_variances
 
-# The mean square of a spectrum with mean 1, above which usual windows blur its peaks.
-_PEAKED = 2.5
+#: A spectrum is admitted if these weights on its evidence sum to over 0. benchmarks/tune_noise.py fits them.
+ADMISSION_WEIGHTS = (-5.83, -16.09, -8.15, 7.31, 10.14, 12.22, -15.95, 3.78)
+# What the marks of a camera add to that sum. No part of a busy photograph is quiet, so it needs this much.
+_CAMERA_ODDS = 10.0
+# Noise with more correlation 3 samples apart cannot be told from a smooth scene.
+_SHORT_REACH = 0.15
+_WINDOWS, _FEWEST_WINDOWS = 1000, 30
 
 
-def fit_spectra(
-    usual: Windows, wide: Windows | None, mixing: NDArray, colours: bool, needs_evidence: bool
-) -> NDArray | None:
-    """The spectrum of each component, or one for all if they are many; None if the noise is white.
+class Evidence(NamedTuple):
+    """That the quietest windows hold noise, which is short-ranged, even, and weaker than the scene."""
 
-    `wide` windows resolve narrow peaks and coarse blotches, but fewer of them are flat. With `colours` the
-    components after the first are colour differences. Cameras smooth those most where the picture is flat,
-    so they are measured in typical windows and not in the quietest.
-    Without `needs_evidence`, a spectrum is always fitted.
+    constant: float
+    spread: float  #: The size of the correlation between samples 2 apart.
+    reach: float  #: The same, 3 apart.
+    slope: float  #: The logarithm of the white floor's excess. White noise would have left none.
+    contrast: float  #: From the scene's variance over the noise's, as in `Floor.evidence`.
+    evenness: float  #: The logarithm of the share of the windows that are as quiet as noise would be.
+    scatter: float  #: The relative scatter of a window's power, which is the tolerance in that share.
+    windows: float  #: The logarithm of the number of windows.
+
+
+class ColouredFit(NamedTuple):
+    """Correlated noise. The means of the spectra are factors on the variances.
+
+    `source` is what else speaks for noise: repeats that share the scene but not this, or a camera's marks.
     """
-    powers = _powers(usual, mixing)
-    floors = [measure_floor(power, usual.periodogram) for power in powers]
-    wide_floors = [measure_floor(power, wide.periodogram) for power in _powers(wide, mixing)] if wide else []
-    # The components share one source of noise, so evidence in any of them counts for all.
-    blotched = [_has_blotches(*pair) for pair in zip(floors, wide_floors, strict=False)]
-    # The more of the data would be called noise, the more harm a mistake does.
-    share = _share_of_data(floors[0], powers[0], usual, mixing)
-    if (
-        needs_evidence
-        and not any(_is_correlated(floor, share) for floor in floors)
-        and not (any(blotched) and share < 0.45)
-    ):
+
+    variances: Variances
+    mixing: NDArray
+    spectra: NDArray
+    evidence: Evidence
+    source: Literal["repeats", "camera", None]
+
+    @property
+    def odds(self) -> float:
+        """Positive if the spectrum is to be admitted."""
+        bonus = {"repeats": math.inf, "camera": _CAMERA_ODDS, None: 0.0}[self.source]
+        if self.source is None and self.evidence.reach > _SHORT_REACH:
+            return -math.inf
+        return bonus + float(np.dot(ADMISSION_WEIGHTS, self.evidence))
+
+
+def fit_coloured(
+    patches: Patches, form: Form, extent: Shape, white: Floor, is_long: bool
+) -> ColouredFit | None:
+    """The spectrum of the quietest windows; None if there are too few. `is_long` takes wider windows."""
+    sample = patches.sample
+    axes = sample.stack.ndim - 2 - (sample.repeat_axis is not None)
+    usual = {1: 64, 2: 256}.get(axes, 512) * (4 if is_long else 1)
+    size = int(np.clip(sample.size // 180, 8 if axes == 1 else 25, usual))
+    count = min(_WINDOWS // math.isqrt(len(sample.stack) // 4 + 1), 2 ** min(axes, 3) * sample.size // size)
+    if sample.size < _FEWEST_WINDOWS * size:
+        return None
+    windows = sample.windows(size, count)
+    usable = windows.usable.all(axis=0)
+    apart = usable.mean() * min(sample.size / size, count)
+    if apart < _FEWEST_WINDOWS or math.prod(windows.shape) < 8:
         return None
 
-    spectra = []
-    for index, (power, floor) in enumerate(zip(powers, floors, strict=True)):
-        # Under texture that covers everything, growth tells how much of the floor is texture.
-        texture = np.clip((floor.growth - 0.13) / 0.3, 0, 0.75) * np.clip((share - 0.2) / 0.3, 0, 1)
-        if colours and index:
-            level = typical_power(power, usual.periodogram)
-        else:
-            level = floor.power * (1 - texture @ usual.periodogram.rings)
-        grid = _grid((wide or usual).periodogram.window)
-        spectrum = usual.periodogram.spectrum(without_shading(level, usual.periodogram), grid)
-        if wide and not (colours and index) and level.sum() > 0.8 * floor.power.sum():
-            spectrum = _sharpened(spectrum, wide_floors[index], wide.periodogram, blotched[index])
-        spectra.append(spectrum)
-    return np.stack(spectra)
-
-
-def _powers(windows: Windows, mixing: NDArray) -> NDArray:
-    powers = windows.unmixed_power(mixing)
-    if len(powers) <= FEW_CHANNELS:
-        return powers
-    return powers.reshape(1, -1, powers.shape[-1])[:, :: len(powers) // 4]
-
-
-def _grid(window: Shape) -> Shape:
-    return tuple(max(64, 2 * side) if len(window) <= 2 and side > 4 else 2 * side for side in window)
-
-
-def _has_blotches(usual: Floor, wide: Floor) -> bool:
-    """Whether low frequencies have even power everywhere, without the fine detail that texture would add."""
-    is_even = (
-        len(wide.growth) > 2 and wide.evidence[1] > 0 and wide.growth[1] < 0.25 and usual.growth[0] < 0.4
+    # A map or a free curve could also make a texture look even.
+    is_certain, are_few = is_scene_shared(sample), 1 < len(sample.stack) <= FEW_CHANNELS
+    details = [
+        each._replace(is_toned=are_few or is_certain) for each in patches.details_of(_whitened(patches))
+    ]
+    fit = fit_variances(details, form, extent if is_certain else None)
+    units = np.sqrt(
+        [fit.at(c, each[usable], windows.places[usable]) for c, each in enumerate(windows.levels)]
     )
-    return is_even and bool((usual.contrast[2:] < 0.35).all() or usual.evidence[1] > 0)
+    rows = (windows.deviations[:, usable] / units[..., None]).clip(-1e5, 1e5).astype(np.float32)
+    periodogram = Periodogram(windows.shape)
+    coefficients = periodogram.transform(rows.reshape(*units.shape, *windows.shape))
+    mixing = _colour_directions(coefficients, periodogram) if are_few else np.eye(len(units))
+    powers = power_of(np.tensordot(mixing.T.astype(np.float32), coefficients, 1)) + np.float32(1e-20)
+    if len(powers) > FEW_CHANNELS:
+        powers = powers.reshape(1, -1, powers.shape[-1])[:, :: len(powers) // 4]
+
+    def spectrum_of(power: NDArray) -> NDArray:
+        grid = tuple(1 if n == 1 else max(64, 2 * n) if axes <= 2 and n > 4 else 2 * n for n in windows.shape)
+        return periodogram.spectrum(_without_shading(power, periodogram), grid)
+
+    floors = [_quietest_power(power, periodogram) for power in powers]
+    spectra = list(map(spectrum_of, floors))
+    evenness, scatter, typical_energy = _evenness(powers[0], floors[0], periodogram, axes)
+    brightness = mixing[:, 0] / np.median(units, axis=1)
+    ratio = brightness @ sample.covariance @ brightness / spectra[0].mean()
+    # Repeats show a scene that is faint in each. That may not pass for more, since a moving scene blurs.
+    contrast = math.log(min(sample.repeats * ratio, ratio + 2) + 1e-9)
+    evidence = Evidence(
+        1.0,
+        *_correlations(spectra[0]),
+        math.log(max(white.excess, 0) + 0.05),
+        math.log(max(contrast, 0) + 0.2),
+        evenness,
+        scatter,
+        math.log(apart),
+    )
+    if len(spectra) > 1 and not is_certain:
+        # Cameras smooth colour differences most where the picture is flat.
+        typical = [spectrum_of(_typical_power(power, periodogram)) for power in powers[1:]]
+        if _has_marks_of_a_camera(spectra, typical, evidence.reach, white.excess):
+            return ColouredFit(fit, mixing, np.stack([spectra[0], *typical]), evidence, "camera")
+    # Real noise is not quite even, so its quietest windows understate it. Wide ones hold more of the scene.
+    return ColouredFit(
+        fit,
+        mixing,
+        (1 if is_long else typical_energy) * np.stack(spectra),
+        evidence,
+        "repeats" if is_certain else None,
+    )
 
 
-def _sharpened(spectrum: NDArray, floor: Floor, periodogram: Periodogram, blotches: bool) -> NDArray:
-    """The spectrum with the peaks and troughs that wide windows show, where it has any to sharpen."""
-    if not blotches and np.mean(spectrum**2) < _PEAKED * spectrum.mean() ** 2:
-        return spectrum
-    expected, measured = periodogram.expected(spectrum), without_shading(floor.power, periodogram)
+def _correlations(spectrum: NDArray) -> tuple[float, float]:
+    """Those two fields of `Evidence`, each along the axis where it is greatest."""
+    correlation = np.fft.ifftn(spectrum).real / spectrum.mean()
+    steps = np.eye(spectrum.ndim, dtype=int)[np.greater(spectrum.shape, 3)]
+    spread, reach = (
+        abs(max((correlation[tuple(lag * step)] for step in steps), default=0)) for lag in (2, 3)
+    )
+    return float(spread), float(reach)
+
+
+def _evenness(
+    power: NDArray, floor: NDArray, periodogram: Periodogram, axes: int
+) -> tuple[float, float, float]:
+    """Those two fields of `Evidence`, and the mean power over the floor of the windows that may be noise."""
+    bins = periodogram.rings.any(axis=0)
+    weights = np.minimum(floor / floor.mean(), 1)[bins]  # Troughs hold rounding errors, not the noise.
+    energy = power[:, bins] @ (weights / floor[bins]) / weights.sum()
+    scatter = math.sqrt(1.5**axes * weights @ weights) / weights.sum()
+    return (
+        math.log(np.mean(energy < 1 + scatter) + 1e-3),
+        scatter,
+        float(energy[energy < max(1 + 4 * scatter, 2 * energy.min())].mean()),
+    )
+
+
+def _has_marks_of_a_camera(
+    quietest: list[NDArray], typical: list[NDArray], reach: float, excess: float
+) -> bool:
+    """Whether a fine grain in brightness comes with blotches of colour, as only a camera leaves them.
+
+    The colours of a texture are as fine as its brightness, or much fainter. The limits lie between what
+    the photographs of cc15 have and what clean ones have.
+    """
+    grain, *blotches = (np.mean(each**2) / each.mean() ** 2 for each in (quietest[0], *typical))
+    colour_share = np.mean(quietest[1:]) / quietest[0].mean()
+    return bool(
+        np.mean(blotches) > max(8, 1.7 * grain) and colour_share > 0.015 and reach < 0.27 and excess > 0.5
+    )
+
+
+def _whitened(patches: Patches) -> NDArray:
+    """The components that hold most of the flat patches' power, each in units of its own power there."""
+    squares = patches.coefficients**2
+    powers = []
+    for rows, usable in zip(squares, patches.windows.usable, strict=True):
+        energy = rows.sum(axis=1)
+        powers.append(rows[usable & (energy <= np.quantile(energy[usable], 0.3))].mean(axis=0) + 1e-30)
+    shares = np.mean([power.cumsum() / power.sum() for power in powers], axis=0)
+    count = max(8, int(np.searchsorted(shares, 0.95)))
+    return (
+        patches.coefficients[..., :count]
+        * np.sqrt([power.mean() / power[:count] for power in powers])[:, None]
+    )
+
+
+def _colour_directions(coefficients: NDArray, periodogram: Periodogram) -> NDArray:
+    """The scene's principal directions as columns, such as brightness and two differences of colour."""
     rings = periodogram.rings
-    believed = (expected > 2 * spectrum.mean()) & rings[floor.evidence > 0].any(axis=0)
-    believed[rings[:2].any(axis=0)] = blotches
-    # Smaller differences are within the sampling error.
-    changed = (measured < expected / 1.6) | believed
-    return periodogram.spectrum(np.where(changed, measured, expected), spectrum.shape)
+    coarse = coefficients[:, :, rings[: max(1, len(rings) // 2)].any(axis=0)].astype(np.complex128)
+    rows = (coarse / np.sqrt(power_of(coarse).sum(axis=(0, 2)) + 1e-20)[:, None]).reshape(len(coarse), -1)
+    values, directions = np.linalg.eigh((rows @ rows.conj().T).real)
+    return directions[:, values >= 1e-7 * values[-1]][:, ::-1]
 
 
-def _share_of_data(floor: Floor, power: NDArray, windows: Windows, mixing: NDArray) -> float:
-    """The floor's variance over that of the first component, within and between windows."""
-    levels = np.linalg.pinv(mixing)[0] @ (windows.levels / windows.units[:, None])
-    return float(floor.power.mean() / (levels.var() + power.mean()))
+def _quietest_power(power: NDArray, periodogram: Periodogram) -> NDArray:
+    """The mean periodogram of the quietest windows."""
+    rings = periodogram.rings
+    quiet = min(len(power), max(30, len(power) // 8))
+    energy = power @ (rings / rings.sum(axis=1, keepdims=True)).T.astype(np.float32)
+    energy /= energy[np.argsort(np.log(energy).sum(axis=1), kind="stable")[:quiet]].mean(axis=0)
+    # The relative scatter of each ring's power: its loud bins dominate, and neighbouring bins are alike.
+    shares = rings * np.median(power[:: len(power) // 64 + 1], axis=0)
+    scatter = 1.5 ** (len(periodogram.window) / 2) * np.linalg.norm(shares, axis=1) / shares.sum(axis=1)
+    floor = np.full(power.shape[1], 1e-12)
+    for ring, bins in enumerate(rings):
+        order = np.argsort(np.delete(energy / scatter, ring, axis=1).sum(axis=1), kind="stable")
+        ranked = energy[order, ring]
+        least = np.median(ranked[:quiet])
+        # Where a ring is hardly louder in typical windows, more of them make the estimate steadier.
+        is_even = np.median(ranked[: max(quiet, len(order) // 2)]) < 1.1 * least
+        count = max(quiet, len(order) // 3) if is_even else quiet
+        usual = order[:count][ranked[:count] <= least * (1 + 5 * scatter[ring])]
+        floor[bins] += power[usual][:, bins].mean(axis=0, dtype=np.float64)
+    return floor
 
 
-def _is_correlated(floor: Floor, share: float) -> bool:
-    evidence = floor.evidence - 18 * max(0, share - 0.15) * floor.growth.clip(0)
-    falls = len(evidence) > 2 and floor.contrast[1] > floor.contrast[2]
-    if falls and floor.contrast[-1] < 0.3 and 1.5 < floor.contrast[1] < 8:
-        # A smooth field on top of white noise is usually signal, above all if it holds most variance.
-        return share < 0.45 and evidence[1] > 0 and floor.growth[1] < 0.15
-    return bool((evidence[1:] > 0).any())
+def _typical_power(power: NDArray, periodogram: Periodogram) -> NDArray:
+    """The mean periodogram, with no window louder in any ring than twice the median one."""
+    members = periodogram.rings.astype(np.float32)
+    energy = power @ members.T
+    weights = np.minimum(1, 2 * np.median(energy, axis=0) / energy) @ members
+    return np.asarray(np.mean(power * weights, axis=0), np.float64) + 1e-12
+
+
+def _without_shading(power: NDArray, periodogram: Periodogram) -> NDArray:
+    """The power, with the lowest ring held to what the rings above it predict.
+
+    Smooth shading reaches that ring even in the quietest windows. The prediction is a Gaussian bell through
+    twice and three times each bin's frequency.
+    """
+    power, bins = power.copy(), tuple(map(len, periodogram.atoms))
+    if max(periodogram.window) >= 8:
+        lowest = np.flatnonzero(periodogram.rings[0])
+        index = np.array(np.unravel_index(lowest, bins))
+        long = np.array(periodogram.window)[:, None] >= 7
+        twice, thrice = (
+            power[np.ravel_multi_index(tuple(np.where(long, n * index, index)), bins, mode="wrap")]
+            for n in (2, 3)
+        )
+        power[lowest] = np.minimum(power[lowest], 1.1 * twice * np.clip(twice / thrice, 1, 30) ** 0.6)
+    return power

@@ -39,6 +39,11 @@ class Stabiliser:
         """The levels, within the clipping limits, at which stabilised values have these means."""
         return _look_up(denoised, self.stabilised_mean, self.level, None)
 
+    def sigma(self, levels: NDArray) -> NDArray:
+        """The change at each level that moves the stabilised value by 1."""
+        middles = (self.noisy[1:] + self.noisy[:-1]) / 2
+        return _look_up(levels, middles, np.diff(self.noisy) / np.diff(self.stabilised).clip(1e-300), None)
+
 
 def _look_up(values: NDArray, knots: NDArray, results: NDArray, outside: float | None) -> NDArray:
     """`np.interp` in the values' dtype, without a float64 copy of them all."""
@@ -49,32 +54,43 @@ def _look_up(values: NDArray, knots: NDArray, results: NDArray, outside: float |
     return out.reshape(values.shape)
 
 
-def curve_stabiliser(curve: VarianceCurve, photons: bool) -> Stabiliser:
-    """The stabiliser of Gaussian noise with this curve or, with `photons`, of a rising line's counts."""
-    gain = curve.gain if photons and curve.gain > 0 else 0.0
+def curve_stabiliser(curve: VarianceCurve) -> Stabiliser:
+    """The stabiliser of Gaussian noise with this curve or, if that is a rising line, of photon counts."""
     sigma = math.sqrt(max(curve.variances))
+    gain = curve.gain if curve.gain > 1e-6 * sigma else 0.0  # The table reaches to 10¹⁵ photons.
+    least = min(curve.variances) / 2 or 1e-4 * sigma**2
     if gain:
         dark = curve.levels[0] - curve.variances[0] / gain
         levels = dark + gain * _MIRRORED
     else:
-        levels = np.linspace(curve.levels[0], curve.levels[-1], 129)
-        levels = np.concatenate([levels[0] - sigma * _STEPS, levels, levels[-1] + sigma * _STEPS])
+        first, last = np.sqrt(np.maximum(curve.variances, least)[[0, -1]])
+        knots = len(curve.levels)
+        levels = np.interp(np.linspace(0, knots - 1, max(129, 8 * knots)), range(knots), curve.levels)
+        levels = np.concatenate([levels[0] - first * _STEPS, levels, levels[-1] + last * _STEPS])
     near = sigma * _STEPS[:70]
     limits = [limit + np.append(-near, near) for limit in (curve.low, curve.high) if math.isfinite(limit)]
     levels = np.unique(np.concatenate([levels, *limits]))
 
     inside = levels[(levels >= curve.low) & (levels <= curve.high)]
-    values, weights = _outcomes(inside, curve(inside), gain)
-    least = max(min(curve.variances) / 2, 1e-4 * sigma**2)
+    values, weights = _outcomes(inside, curve, gain)
     # Anscombe's 3/8 of a photon; otherwise a floor that keeps the slope finite.
     variance = curve(levels) + 0.375 * gain**2 if gain else np.maximum(curve(levels), least)
-    return _tabulate(levels, variance, inside, values.clip(curve.low, curve.high), weights)
+    values = values.clip(curve.low, curve.high)
+    # How much clipping took from counts depends on the heights of their pulses, so their mean is kept.
+    means = np.maximum.accumulate(moments(values, weights)[0]) if gain else inside
+    return _tabulate(levels, variance, means, values, weights)
 
 
-def _outcomes(levels: NDArray, variance: NDArray, gain: float) -> tuple[NDArray, NDArray]:
+def _outcomes(levels: NDArray, curve: VarianceCurve, gain: float) -> tuple[NDArray, NDArray]:
     """For each level, a row of the noisy values that it can give and a row of their probabilities."""
-    deviations = np.sqrt(variance)[:, None] * _NODES
-    weights = np.tile(_NODE_WEIGHTS, (len(levels), 1))
+    variance = curve(levels)
+    sigma = np.sqrt(variance)[:, None]
+    deviations, weights = sigma * _NODES, np.tile(_NODE_WEIGHTS, (len(levels), 1))
+    if len(curve.levels) > 2:
+        # Noise is skewed by 2 dσ/dlevel, as speckle is: a Gamma variable, in Wilson and Hilferty's form.
+        rise = np.sqrt(curve(levels[:, None] + sigma / 2)) - np.sqrt(curve(levels[:, None] - sigma / 2))
+        third = (rise / (sigma + 1e-300)).clip(-1, 1) / 3 + 1e-6
+        deviations = sigma * ((1 - third**2 + third * _NODES).clip(0) ** 3 - 1) / (3 * third)
     if gain:
         rate = variance / gain**2
         few = (rate > 0) & (rate < 25)

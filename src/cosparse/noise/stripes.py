@@ -4,6 +4,7 @@ Their spectrum is a ridge far narrower than windows resolve, so they are measure
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,25 +17,28 @@ _GRID = 128
 _SHADING_LINES = 15
 
 
-def find_stripes(stack: NDArray, along: int) -> NDArray | None:
-    """The offsets in a stack (channels, blocks, rows, columns) that are constant `along` axis 2 or 3.
+class Stripes(NamedTuple):
+    """The offsets of lines, which broadcast against their stack, and their variance in each channel."""
 
-    They broadcast against the stack. None unless some channel has them.
-    """
-    if stack.ndim != 4 or min(stack.shape[2:]) < _SHORTEST_SIDE:
-        return None
-    lines = np.moveaxis(stack, along, 3)
-    with np.errstate(over="ignore", invalid="ignore"):
-        steps = np.nan_to_num(np.diff(lines[..., :: -(-lines.shape[3] // 96)], axis=2)).astype(np.float64)
-    first, second = (_midmean(half) for half in np.array_split(steps, 2, axis=3))
-    striped = [_are_stripes(*halves) for halves in zip(first, second, strict=True)]
-    if not any(striped):
-        return None
-    from scipy.ndimage import uniform_filter1d
+    offsets: NDArray
+    variances: NDArray
 
-    offsets = np.pad(np.cumsum((first + second) / 2, axis=2), [(0, 0), (0, 0), (1, 0)])
-    offsets -= uniform_filter1d(offsets, _SHADING_LINES, axis=2)
-    return np.expand_dims(offsets * np.array(striped)[:, None, None], along)
+
+def find_stripes(stack: NDArray) -> dict[int, Stripes]:
+    """For each axis of a stack (channels, excerpts, rows, columns) along which stripes run."""
+    found = {}
+    for along in (2, 3) if stack.ndim == 4 and min(stack.shape[2:]) >= _SHORTEST_SIDE else ():
+        lines = np.moveaxis(stack, along, 3)
+        steps = np.nan_to_num(np.diff(lines[..., :: -(-lines.shape[3] // 96)], axis=2))
+        first, second = (_midmean(half) for half in np.array_split(steps, 2, axis=3))
+        striped = np.array([_are_stripes(*halves) for halves in zip(first, second, strict=True)])
+        if striped.mean() >= 0.25:  # Of many channels, one would seem striped by chance.
+            from scipy.ndimage import uniform_filter1d
+
+            offsets = np.pad(np.cumsum((first + second) / 2, axis=2), [(0, 0), (0, 0), (1, 0)])
+            offsets = (offsets - uniform_filter1d(offsets, _SHADING_LINES, axis=2)) * striped[:, None, None]
+            found[along] = Stripes(np.expand_dims(offsets, along), np.mean(offsets**2, axis=(1, 2)))
+    return found
 
 
 def _midmean(values: NDArray) -> NDArray:

@@ -1,57 +1,91 @@
-"""The level of white noise, from the finest detail of the flattest patches."""
+"""The model of noise that is white in space: the floor, as far as it can be trusted."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .detail import Detail, mean_square
+from ..arrays.patches import Shape
+from .channels import shared_noise
+from .curve import VarianceCurve
+from .floor import EQUAL, Floor, line_floor
+from .patches import PATCH_COUNT, SMALL, Patches
+from .variances import Form, Variances, fit_variances
+
+# With fewer photons, the quietest patches are merely those whose photons happened to be faint.
+_FEWEST_PHOTONS = 12
 
 
-def floor_sigma(detail: Detail) -> float:
-    """The standard deviation of the fine coefficients in the patches that hold nothing but noise."""
-    order = np.argsort(detail.roughness, kind="stable")
-    fewest = max(len(order) // 30, min(100, (len(order) + 2) // 3))
-    variance = _floor_variance(detail.fine[order[:fewest]])
-    count = int(np.searchsorted(detail.roughness[order], 1.1 * variance))
-    if count > fewest:
-        variance = _floor_variance(detail.fine[order[:count]])
-    elif len(order) >= 1000:
-        variance *= _share_without_texture(detail)
-    return detail.scale * math.sqrt(variance)
+class WhiteFit(NamedTuple):
+    """White noise, and each channel's floor in the units in which its curve was fitted."""
+
+    variances: Variances
+    floors: list[Floor]
+    mixing: NDArray | None = None
+
+    def scaled(self, shares: list[float]) -> "WhiteFit":
+        """With this share of each channel's variance."""
+        return self._replace(variances=self.variances.scaled(shares))
 
 
-def _share_without_texture(detail: Detail) -> float:
-    """Where no patch is flat: the share of the fine variance that would be left in one that was.
-
-    Texture adds to fine and coarse variance in proportion, and white noise adds the same to both.
-    """
-    order = np.argsort(mean_square(detail.coarse[:, ::2]), kind="stable")
-    groups = order[: len(order) // 12], order[len(order) // 6 : len(order) // 2]
-    fine, rougher_fine = (np.median(mean_square(detail.fine[group])) for group in groups)
-    coarse, rougher_coarse = (np.median(mean_square(detail.coarse[group, 1::2])) for group in groups)
-    # Groups that are nearly alike, as in a smooth random field, give no slope to extrapolate along.
-    are_alike = rougher_coarse < 1.7 * coarse and rougher_fine < 1.08 * fine
-    if are_alike or not (0 < fine < coarse < rougher_coarse):
-        return 1.0
-    slope = np.clip((rougher_fine - fine) / (rougher_coarse - coarse), 0, 0.3)
-    return float(max(0.1, (1 - slope * coarse / fine) / (1 - slope)))
-
-
-def _floor_variance(samples: NDArray) -> float:
-    """The mean of those eigenvalues of the samples' covariance that are not too large to be noise."""
-    energy, width = mean_square(samples), samples.shape[1]
-    # Some signals, such as the hiss of speech, have only fine detail.
-    samples = (
-        samples[energy <= (1 + 6 * math.sqrt(2 / width)) * np.median(energy)]
-        if np.median(energy)
-        else samples
+def fit_white(patches: Patches, form: Form, extent: Shape | None, is_wary: bool) -> WhiteFit:
+    """If `is_wary`, as much of the floor as may be texture is left out."""
+    fit, size = _upper_bound(patches, form, extent), math.prod(patches.windows.shape)
+    if size > 6 and (small := Patches.of(patches.sample, min(SMALL, size // 2), PATCH_COUNT // 2)):
+        floors = _floors_under(small, fit.variances)
+        ratio = np.median([floor.variance * math.exp(floor.error) for floor in floors])
+        trust, its_trust = (np.median([floor.trust for floor in each]) for each in (fit.floors, floors))
+        # Small patches of photon noise are lower by chance, so they count only where they prevent harm.
+        rises = any(floor.rise for floor in fit.floors)
+        if ratio < (0.5 if rises else 1 / EQUAL) or its_trust * min(ratio, 1) > EQUAL * trust:
+            patches, fit = small, _upper_bound(small, form, extent)
+        elif not rises and ratio < 1 and min(floor.flat_share for floor in floors) > 0.25:
+            fit = fit.scaled([float(ratio)] * len(floors))
+    if not is_wary:
+        return fit
+    if shared := shared_noise(patches, fit.variances):
+        shares, floor, mixing = shared
+        return WhiteFit(fit.variances.scaled(shares), [floor], mixing)
+    # Channels bear each other out, unless one is clearly more textured.
+    pooled = Floor(*np.mean(fit.floors, axis=0))
+    pooled = pooled._replace(error=pooled.error / min(len(fit.floors), 4) ** 0.5)
+    return fit.scaled(
+        [
+            min(own.trust, pooled.trust) if own.excess > pooled.excess + 2 * own.error else pooled.trust
+            for own in fit.floors
+        ]
     )
-    count = len(samples)
-    values = np.linalg.eigvalsh(samples.T @ samples / count).clip(0)
-    # The edge of the Marchenko–Pastur law, widened because patches overlap.
-    edge = (1 + 2 * math.sqrt(width / count)) ** 2
-    rounding = 1e-12 * values[-1]
-    while values[-1] > edge * values.mean():
-        values = values[:-1]
-    return float(values.mean()) if values.mean() > rounding else 0.0
+
+
+def _upper_bound(patches: Patches, form: Form, extent: Shape | None) -> WhiteFit:
+    fit, sample = fit_variances(patches.details, form, extent), patches.sample
+    floors = _floors_under(patches, fit)
+    fit = fit.scaled([floor.variance for floor in floors])
+    for channel, detail in enumerate(patches.details):
+        lines = line_floor(sample, channel) if detail.is_spread.mean() > 0.5 else None
+        if lines and EQUAL * lines.bound < fit.at(channel, detail.levels, detail.places).min():
+            floors[channel], fit.curves[channel] = lines, VarianceCurve((0.0,), (lines.variance,))
+    return WhiteFit(fit, floors)
+
+
+def _floors_under(patches: Patches, fit: Variances) -> list[Floor]:
+    """Each channel's floor, in units of the variance that the fit gives to each patch."""
+    floors, size = [], math.prod(patches.windows.shape)
+    for channel, detail in enumerate(patches.details):
+        variances, curve = fit.at(channel, detail.levels, detail.places), fit.curves[channel]
+        clipped = np.zeros(len(variances))
+        if curve.is_clipped:
+            values = (
+                patches.windows.deviations[channel, patches.windows.usable[channel]] + detail.levels[:, None]
+            )
+            near = 0.01 * np.sqrt(variances)[:, None]
+            clipped = np.mean((values < curve.low + near) | (values > curve.high - near), axis=1)
+        # Each margin is 1 where it is just enough: few samples are clipped, or photons are many.
+        photons = size * variances / curve.gain**2 / _FEWEST_PHOTONS if curve.gain else 1
+        margins = np.minimum(np.minimum((1 - clipped) / 0.95, photons), 1)
+        chosen = margins >= np.quantile(margins, 0.8)
+        floor = detail.divided(variances).floor(chosen)[0]
+        low, high = np.quantile(curve(detail.levels[chosen]), [0.05, 0.95])
+        floors.append(floor._replace(rise=math.log(high / low) if curve.gain and low else 0.0))
+    return floors

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.layout import result_dtype, with_gaps_of
+from ..denoising.local_means import keep_local_means
 from ..denoising.oversampling import denoise_at_both_scales
 from ..parallel import Progress, map_in_order, serial_blas, split_progress
 from .excerpts import read_excerpts
@@ -58,5 +59,8 @@ def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int,
         estimate = denoise_at_both_scales(
             fitted.model, noisy.whitened, options.method, options.n_jobs, options.progress
         )
+        # Correlated noise is strong in the local means, and one operator is applied as its paper says.
+        if fitted.noise.mosaic or (options.method.is_grouped and not noisy.whitenings):
+            keep_local_means(noisy.whitened, estimate, fitted.noise.mosaic)
         noisy.restore(estimate, part.planes)
     return part.planes

@@ -27,9 +27,13 @@ class Excerpt(NamedTuple):
 
 
 def draw_excerpts(
-    options: Options, source: Source, item: tuple[int, ...] | None, positions: int = POSITIONS
+    options: Options,
+    source: Source,
+    item: tuple[int, ...] | None,
+    positions: int = POSITIONS,
+    most: int = _MOST_ITEMS,
 ) -> list[Excerpt]:
-    """Windows of one shape from one item, or from all. None is empty or constant, unless all the data is.
+    """At `most` so many windows of one shape, from one item or from all. None is constant, unless all are.
 
     They depend on the data alone, not on where it is held. Those with the least padding come first.
     """
@@ -53,7 +57,7 @@ def draw_excerpts(
     places = list(map(places_along, range(len(layout.shape))))
     counts = tuple(map(len, places))
     order = np.random.default_rng(0).permutation(math.prod(counts))
-    wanted = min(_MOST_ITEMS, max(1, budget // math.prod(space)))
+    wanted = min(most, max(1, budget // math.prod(space)))
     found: list[tuple[float, Excerpt]] = []
     for first in range(0, len(order), wanted):
         indices = zip(*np.unravel_index(order[first : first + wanted], counts), strict=True)

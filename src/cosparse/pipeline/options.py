@@ -1,14 +1,15 @@
 """The options of `denoise` and the restorations, checked once against the data."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.labels import aligned, axis_number
-from ..arrays.layout import BatchAxes, ChannelAxis, Layout, Region, shape_of
+from ..arrays.layout import BatchAxes, ChannelAxis, Layout, Region, is_auto, shape_of
 from ..arrays.patches import Shape
 from ..choices import NoiseKind
 from ..denoising.learning import Model
@@ -29,7 +30,8 @@ class Settings:
     method: Any = "grouped"
     quality: str = "balanced"
     channel_axis: ChannelAxis = "auto"
-    batch_axes: BatchAxes = ()
+    batch_axes: BatchAxes = "auto"
+    mosaic: str | None = "auto"
     spacing: Sequence[float] | None = None
     patch_shape: int | Sequence[int] | None = None
     n_jobs: int | None = None
@@ -47,6 +49,8 @@ class Options:
     ----------
     sigma
         None, or a NumPy or Dask array with the data's axes, of length 1 where it is constant.
+    mosaic
+        The side of the colour filter's cell.
     model
         What a fitted `Denoiser` has learned.
     origin, extent
@@ -57,6 +61,7 @@ class Options:
     dtype: np.dtype
     sigma: Any
     noise: NoiseKind | NoiseModel
+    mosaic: int | Literal["auto"] | None
     method: MethodOptions
     model: Model | None
     n_jobs: int | None
@@ -74,10 +79,7 @@ class Options:
         given = Settings(
             **{each.name: arguments[each.name] for each in fields(Settings) if each.name in arguments}
         )
-        names: Any = given.batch_axes
-        names = [names] if isinstance(names, str) or not np.iterable(names) else names
-        batch = [axis_number("batch_axes", name, labels) for name in names]
-        layout = Layout.of(like.shape, axis_number("channel_axis", given.channel_axis, labels), batch)
+        layout = layout_for(like.shape, arguments, labels)
         _check_noise(given.noise, like.dtype, given.sigma is not None)
         check_jobs(given.n_jobs)
         check_callback("progress", given.progress)
@@ -94,6 +96,7 @@ class Options:
             like.dtype,
             sigma,
             given.noise,
+            _mosaic_period(given.mosaic, layout),
             method,
             given.model_,
             *work,
@@ -138,6 +141,27 @@ class Options:
 
     def _in_sigma(self, region: Region) -> Region:
         return tuple(part if n > 1 else slice(0, 1) for part, n in zip(region, self.sigma.shape, strict=True))
+
+
+def layout_for(shape: Shape, arguments: Mapping[str, Any], labels: Any) -> Layout:
+    """The roles of the axes, as far as the arguments and the shape tell them."""
+    names: Any = arguments.get("batch_axes", ())
+    names = () if is_auto(names) else [names] if isinstance(names, str) or not np.iterable(names) else names
+    batch = [axis_number("batch_axes", name, labels) for name in names]
+    return Layout.of(shape, axis_number("channel_axis", arguments.get("channel_axis", "auto"), labels), batch)
+
+
+def _mosaic_period(pattern: Any, layout: Layout) -> int | Literal["auto"] | None:
+    if pattern is None or is_auto(pattern):
+        return pattern
+    if not (isinstance(pattern, str) and pattern.isalpha() and len(pattern) in (4, 9, 16, 36)):
+        raise ValueError(
+            "mosaic must be 'auto', None, or a letter for each site of a square cell of 2, 3, 4 or 6 samples"
+            f" a side, such as 'RGGB'; got {pattern!r}"
+        )
+    if len(layout.space) < 2:
+        raise ValueError(f"mosaic needs two spatial axes; the data has shape {layout.shape}")
+    return math.isqrt(len(pattern))
 
 
 def _check_noise(noise: Any, dtype: np.dtype, has_sigma: bool) -> None:

@@ -13,7 +13,8 @@ from .apply import denoise_block
 from .blocks import Block, BlockGrid, block_limit, grid_for, sample_bytes
 from .excerpts import POSITIONS
 from .executors import Executor, Threads
-from .fit import Fitted, fit, measure_noise
+from .fit import Fitted, fit
+from .measuring import measure_noise
 from .options import Options
 from .source import ArraySource, Source
 
@@ -82,7 +83,7 @@ class FittedBlocks:
         options, (noisy,) = self.options.for_block(block.region, n_jobs), self.source.read([block.region])
         if sink.has(block, noisy):
             items = () if self.fits else options.layout.items()
-            return [measure_noise(options, ArraySource(noisy), item)[0].sigma for item in items], True
+            return [measure_noise(options, ArraySource(noisy), item).noise.sigma for item in items], True
         clean, sigmas = denoise_block(options, noisy, self.fit_of(block))
         sink.put(block, noisy, clean[block.inside])
         return sigmas, False

@@ -82,12 +82,18 @@ def standardise(options: Options, model: NoiseModel, part: Excerpt) -> Standardi
     if not any(np.fmin.reduce(planes[c], axis=None) < np.fmax.reduce(planes[c], axis=None) for c in channels):
         return None
 
+    factors = None
+    if model.sigma_map:
+        triples = zip(origin, planes.shape[1:], extent, strict=True)
+        factors = model.sigma_map.on_grid(
+            [(start + 0.5 + np.arange(n)) / whole for start, n, whole in triples]
+        )
     scalings: dict[int, Scaling] = {}
     parts = []
     for channel in channels:
         plane = planes[channel]
         if sigmas is None:
-            scalings[channel] = curve_scaling(plane, curves[channel], model.rician, model.spectrum is None)
+            scalings[channel] = curve_scaling(plane, curves[channel], model.rician, factors)
         else:
             scalings[channel], plane = map_scaling(plane, sigmas[channel], model.rician)
         parts.append(scalings[channel].apply(plane))

@@ -11,12 +11,14 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
 from ..arrays.labels import matched_pair
-from ..arrays.layout import BatchAxes, ChannelAxis, Layout
+from ..arrays.layout import BatchAxes, ChannelAxis
 from ..arrays.patches import fit_patch, sample_patches
 from ..choices import NoiseKind
 from ..diagnostics import diagnose
 from ..noise.model import NoiseModel
 from ..noise.periodogram import Periodogram
+from ..pipeline.axes import recognised_options
+from ..pipeline.source import ArraySource
 from .comparison import section
 
 
@@ -51,16 +53,17 @@ def plot_diagnostics(
     *,
     noise: NoiseKind | NoiseModel = "auto",
     channel_axis: ChannelAxis = "auto",
-    batch_axes: BatchAxes = (),
+    batch_axes: BatchAxes = "auto",
 ) -> Figure:
     """Draw the input, the output, the residual and its spectrum, under the figures of `diagnose`.
 
     The arguments are those of `diagnose`. The pictures show the middle item, averaged over its channels,
     and of a volume or video the middle slice across its shortest axes. Complex data shows its magnitude.
     """
-    report = diagnose(noisy, denoised, noise=noise, channel_axis=channel_axis, batch_axes=batch_axes)
     arrays = matched_pair(noisy=noisy, denoised=denoised)
-    layout = Layout.of(arrays[0].shape, channel_axis, batch_axes)
+    arguments = {"noise": noise, "channel_axis": channel_axis, "batch_axes": batch_axes}
+    layout = recognised_options(ArraySource(arrays[0]), arguments).layout
+    report = diagnose(*arrays, noise=noise, channel_axis=layout.channel_axis, batch_axes=layout.batch_axes)
     before, after = (
         section(abs(each) if each.dtype.kind == "c" else each, layout).mean(axis=0) for each in arrays
     )

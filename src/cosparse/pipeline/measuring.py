@@ -1,0 +1,165 @@
+"""The noise of an item: estimated from its excerpts and checked on them, or completed from what was given."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays.mosaic import is_bayer_mosaic
+from ..arrays.repeats import without_repeats
+from ..choices import ResultWarning
+from ..noise.curve import VarianceCurve
+from ..noise.estimation import candidate_models, rough_model
+from ..noise.model import NoiseModel
+from ..noise.scaling import typical_value
+from ..parallel import serial_blas
+from .check import trial_residual
+from .excerpts import POSITIONS, Excerpt, draw_excerpts
+from .options import Options
+from .source import Source
+
+# A given σ this many times the estimate, or the reverse, is probably in other units.
+_IMPLAUSIBLE = 8
+_FEWEST_TO_JUDGE = 256
+# Excerpts of enlarged data are drawn up to this many times larger, to hold enough distinct samples.
+_MOST_GROWTH = 8
+_ADVICE = (
+    "If the data is noisy, pass sigma, or noise='gaussian' for white noise, noise='poisson' for counts or"
+    " noise='correlated' for grain and blotches."
+)
+
+
+class Measured(NamedTuple):
+    """An item's noise, the excerpts in which it was measured, and why little will be removed, if so."""
+
+    noise: NoiseModel
+    excerpts: list[Excerpt]
+    reason: str = ""
+
+    def warn(self, is_one_of_many: bool) -> None:
+        """Tell the user if little or nothing will be removed."""
+        if self.reason:
+            where = "in an item of the batch, " * is_one_of_many
+            warnings.warn(f"{where}{self.reason}. {_ADVICE}", ResultWarning, stacklevel=1)
+
+
+class DistinctSamples(NamedTuple):
+    """Excerpts as a stack (channels, excerpts, *space) without copies, and the side of a mosaic's cell."""
+
+    excerpts: list[Excerpt]
+    stack: NDArray
+    enlargement: tuple[float, ...] | None = None
+    mosaic: int | None = None
+
+    def described_by(self, model: NoiseModel) -> NoiseModel:
+        """A model of these samples as one of the data."""
+        return replace(model, enlargement=self.enlargement, mosaic=self.mosaic)
+
+
+def measure_noise(options: Options, source: Source, item: tuple[int, ...] | None = None) -> Measured:
+    """The noise of one item, or one model for all."""
+    samples, given = distinct_samples(options, source, item), options.noise
+    with serial_blas():
+        if isinstance(given, NoiseModel):
+            model = _sparing_clean_channels(given.for_extent(options.extent), samples.stack)
+        elif options.sigma is not None:
+            model = _from_sigmas(samples, given == "rician")
+        else:
+            return _estimated(options, samples)
+    return Measured(samples.described_by(model), samples.excerpts)
+
+
+def distinct_samples(options: Options, source: Source, item: tuple[int, ...] | None) -> DistinctSamples:
+    """Draw the excerpts, and recognise a mosaic or an enlargement in them."""
+    excerpts, given = draw_excerpts(options, source, item), options.noise
+    stack = np.stack([each.planes for each in excerpts], axis=1)
+    if period := _mosaic_period(options, stack):
+        return DistinctSamples(excerpts, stack, None, period)
+    if options.has_map or (isinstance(given, NoiseModel) and not given.enlargement):
+        return DistinctSamples(excerpts, stack)
+    if not (found := _without_copies(excerpts, options.extent)):
+        return DistinctSamples(excerpts, stack)
+    if excerpts[0].planes.shape[1:] == options.layout.space:
+        return found
+    growth = min(round(math.prod(found.enlargement or ())), _MOST_GROWTH)
+    return _without_copies(draw_excerpts(options, source, item, POSITIONS * growth), options.extent) or found
+
+
+def _mosaic_period(options: Options, stack: NDArray) -> int | None:
+    given = options.noise
+    if options.mosaic != "auto":
+        return options.mosaic
+    if isinstance(given, NoiseModel) and (given.mosaic or given.axis_count):
+        return given.mosaic if stack.ndim > 3 else None
+    return 2 if len(stack) == 1 and stack.ndim > 3 and is_bayer_mosaic(stack[0]) else None
+
+
+def _without_copies(excerpts: list[Excerpt], extent: Sequence[int]) -> DistinctSamples | None:
+    """None unless most excerpts repeat their samples."""
+    reduced = [pair[0] for each in excerpts if (pair := without_repeats(each.planes, extent))]
+    if 2 * len(reduced) <= len(excerpts):
+        return None
+    shape = np.min([planes.shape for planes in reduced], axis=0)
+    stack = np.stack([planes[*map(slice, shape)] for planes in reduced], axis=1)
+    return DistinctSamples(
+        excerpts, stack, tuple(np.divide(excerpts[0].planes.shape[1:], stack.shape[2:]).tolist())
+    )
+
+
+def bounds_of(options: Options, excerpts: Sequence[Excerpt]) -> NDArray:
+    """Where each excerpt starts and ends, as shares of the whole array's sides."""
+    corners = np.array([options.corner(each.region) for each in excerpts])
+    return np.array([corners, corners + excerpts[0].planes.shape[1:]]) / options.extent
+
+
+def _estimated(options: Options, samples: DistinctSamples) -> Measured:
+    """The first candidate whose residual passes the tests. A kind that was named is not second-guessed."""
+    excerpts, stack = samples[:2]
+    assert not isinstance(options.noise, NoiseModel)
+    bounds, is_complex = bounds_of(options, excerpts), options.dtype.kind == "c"
+    reason = "nothing was removed, because no noise was found"
+    for model in candidate_models(
+        stack, bounds, options.extent, options.noise, is_complex, bool(samples.mosaic)
+    ):
+        model = samples.described_by(model)
+        if not model.sigma:
+            break
+        if options.noise != "auto":
+            return Measured(model, excerpts)
+        residual = trial_residual(options, model, excerpts[0])
+        if not (faults := residual.faults(model)):
+            slight = "little was removed, because little of the finest detail is certain to be noise"
+            return Measured(model, excerpts, slight if residual.is_slight else "")
+        reason = f"nothing was removed, because in a trial {faults[0]}"
+    return Measured(model, excerpts, reason)
+
+
+def _from_sigmas(samples: DistinctSamples, is_rician: bool) -> NoiseModel:
+    """The model for the σ that was given, which is checked against the data."""
+    found = rough_model(samples.stack, is_rician)
+    sigmas = np.stack([each.sigmas for each in samples.excerpts if each.sigmas is not None], axis=1)
+    typical = [
+        0.0 if curve.is_silent or not each.any() else typical_value(each[each > 0])
+        for each, curve in zip(sigmas, found.curves, strict=True)
+    ]
+    overall = math.sqrt(sum(sigma**2 for sigma in typical) / (sum(map(bool, typical)) or 1))
+    can_judge = overall and samples.stack[0].size >= _FEWEST_TO_JUDGE
+    if can_judge and not found.sigma / _IMPLAUSIBLE < overall < found.sigma * _IMPLAUSIBLE:
+        warnings.warn(
+            f"sigma is {overall:.3g}, but the noise in the data has an estimated sigma of"
+            f" {found.sigma:.3g}. Give sigma in the data's units, or leave it out.",
+            stacklevel=1,
+        )
+    return NoiseModel(overall, tuple(map(VarianceCurve.constant, typical)), rician=found.rician)
+
+
+def _sparing_clean_channels(model: NoiseModel, stack: NDArray) -> NoiseModel:
+    """One curve for all channels does not mean that a channel such as alpha has noise."""
+    if len(model.curves) == len(stack) or model.mixing is not None:
+        return model
+    curves = zip(model.channel_curves(len(stack)), rough_model(stack).curves, strict=True)
+    return replace(model, curves=tuple(found if found.is_silent else curve for curve, found in curves))
