@@ -1,13 +1,15 @@
 """Blind denoising of real and generated noise, beside peers and beside the true noise model."""
 
 import functools
-import time
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import peers
-from common import add_noise, clipped_psnr, parser, print_table, read_images
+import skimage
+import tifffile
+from common import add_noise, clipped_psnr, parser, print_table, read_images, timed
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 from skimage.restoration import estimate_sigma
@@ -109,11 +111,15 @@ def generated(data: Path) -> None:
         scores = []
         for seed, clean in enumerate(read_images(data / "set12").values()):
             noisy = corrupt(clean, np.random.default_rng(seed)).astype(np.float32)
-            results = [x - offset for x in (noisy, denoise(noisy, noise=model), denoise(noisy))]
+            kinds = model, "auto", "poisson" if model.spectrum is None else "correlated"
+            results = [x - offset for x in (noisy, *(denoise(noisy, noise=kind) for kind in kinds))]
             shift = abs(results[2].mean() - results[0].mean()) / clean.mean()
             scores.append([*(clipped_psnr(clean, x) for x in results), 100 * shift])
-        before, known, blind, shifts = np.array(scores).T
-        return [name, *map(float, (known.mean(), blind.mean(), min(blind - before), shifts.max()))]
+        before, known, blind, named, shifts = np.array(scores).T
+        return [
+            name,
+            *map(float, (known.mean(), blind.mean(), named.mean(), min(blind - before), shifts.max())),
+        ]
 
     def rows() -> Iterator[list]:
         for peak in (2, 10, 50):
@@ -126,7 +132,7 @@ def generated(data: Path) -> None:
         for name, kernel in kernels().items():
             yield row(name, functools.partial(correlated, kernel), NoiseModel.correlated(kernel, 20))
 
-    header = ["Noise", "True model", "Blind", "Least gain", "Largest mean shift, %"]
+    header = ["Noise", "True model", "Blind", "Kind named", "Least gain", "Largest mean shift, %"]
     print_table("Set12, generated noise, dB", header, rows())
 
 
@@ -148,14 +154,30 @@ def spectra_peer(data: Path) -> None:
     print_table("Set12 images 1 to 4, given the true spectrum, dB", ["Noise", "bm3d", "cosparse"], rows)
 
 
-def harm(data: Path) -> None:
-    def row(name: str) -> list:
-        scores = [min(99, clipped_psnr(x, denoise(x) + 1e-4)) for x in read_images(data / name).values()]
+def clean(data: Path) -> None:
+    def row(name: str, images: Iterable[NDArray]) -> list:
+        scores = [min(99, clipped_psnr(x, denoise(x) + 1e-4)) for x in images]
         return [name, float(np.mean(scores)), float(min(scores))]
 
-    print_table(
-        "Clean images against their results, dB", ["Set", "Mean", "Least"], map(row, ("set12", "kodak"))
-    )
+    sets = {name: read_images(data / name).values() for name in ("set12", "kodak")}
+    samples = [getattr(skimage.data, name)() for name in ("brick", "grass", "gravel", "immunohistochemistry")]
+    rows = (row(*item) for item in (sets | {"scikit-image": samples}).items())
+    print_table("Clean images against their results, dB", ["Set", "Mean", "Least"], rows)
+
+
+def series(data: Path) -> None:
+    def row(name: str, values: NDArray, repeats: NDArray) -> list:
+        measured = 1.05 * np.median(np.abs(np.diff(repeats * 1.0, axis=0))[repeats[1:] > 0])
+        model = cosparse.estimate_noise(values)
+        places = [(np.arange(length) + 0.5) / length for length in values.shape]
+        sigmas = model.curves[0](values) ** 0.5 * (model.sigma_map.on_grid(places) if model.sigma_map else 1)
+        return [name, float(measured), float(np.median(sigmas[values > 0]))]
+
+    movie, scan = tifffile.imread(data / "series/mouse.tif"), np.load(data / "series/dwi.npz")
+    rows = [row("mouse", movie, movie), row("mouse, cropped", *[movie[:100, 16:48, 16:48]] * 2)]
+    for name, volumes in ("dwi", scan["volumes"]), ("dwi, cropped", scan["volumes"][24:88, 24:88]):
+        rows.append(row(name, volumes, np.moveaxis(volumes[..., scan["b_values"] < 10], -1, 0)))
+    print_table("Median σ over non-zero samples", ["Series", "Between repeats", "Model"], rows)
 
 
 def flux(_: Path) -> None:
@@ -172,36 +194,29 @@ def flux(_: Path) -> None:
 
 
 def cost(data: Path) -> None:
-    def seconds(noisy: NDArray, **options: object) -> float:
-        times = []
-        for _ in range(4):
-            start = time.process_time()
-            denoise(noisy, n_jobs=1, **options)
-            times.append(time.process_time() - start)
-        return min(times)
+    def seconds(function: Callable[[], object]) -> float:
+        return min(timed(function)[1] for _ in range(5))
 
     def row(name: str, noisy: NDArray) -> list:
-        # White noise on detail that is too fine to be binned: no estimation, whitening or adaptation.
-        base = read_images(data / ("kodak" if noisy.ndim == 3 else "set12"))
-        plain = np.pad(list(base.values())[-1], [(0, 12), (0, 12), (0, 0)][: noisy.ndim], "reflect")[
-            :512, :512
-        ]
-        model = NoiseModel(25, (cosparse.VarianceCurve.constant(25),) * (3 if noisy.ndim == 3 else 1))
-        fixed, blind = seconds(add_noise(plain, 25, 0), noise=model), seconds(noisy)
-        return [name, fixed, blind, f"{blind / fixed - 1:+.0%}"]
+        model = cosparse.estimate_noise(noisy)
+        estimating = seconds(lambda: cosparse.estimate_noise(noisy))
+        given = [seconds(lambda n=n_jobs: denoise(noisy, noise=model, n_jobs=n)) for n_jobs in (1, 2)]
+        return [name, round(1000 * estimating), *(f"{estimating / each:+.0%}" for each in given)]
 
     fmd, cc15 = read_images(data / "fmd/noisy"), read_images(data / "cc15/noisy")
     cases = {"White": add_noise(read_images(data / "set12")["12"], 25, 0)}
     cases |= {name: fmd[name] for name in ("Confocal_MICE_1", "WideField_BPAE_B_1")}
     cases["Photograph"] = cc15["d800_iso6400_1"]
-    header = ["Noise", "Given white noise, s", "Blind, s", "Added"]
-    print_table("Processor time at 512×512, one thread", header, (row(*case) for case in cases.items()))
+    cases["White, 4096×4096"] = add_noise(np.tile(read_images(data / "set12")["12"], (8, 8)), 25, 0)
+    header = ["Noise", "Estimating and checking, ms", "Added on one thread", "On two"]
+    print_table("Time at 512×512", header, (row(*case) for case in cases.items()))
 
 
-SECTIONS = {f.__name__: f for f in (real, white, generated, harm, flux, cost, spectra_peer)}
+SECTIONS = {f.__name__: f for f in (real, white, generated, clean, series, flux, cost, spectra_peer)}
 SECTIONS |= {f"{name}_peers": functools.partial(real_peers, name) for name in ("fmd", "cc15")}
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", cosparse.ResultWarning)
     arguments = parser(__doc__, SECTIONS).parse_args()
     for section in arguments.only:
         SECTIONS[section](arguments.data)

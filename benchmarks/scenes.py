@@ -106,7 +106,18 @@ def weave(rng: Generator, side: int) -> NDArray:
 
 
 def terrain(rng: Generator, side: int) -> NDArray:
-    return stretched(power_law(rng, (side, side), rng.uniform(2, 4)))
+    return stretched(power_law(rng, (side, side), rng.uniform(1.8, 3.5)))
+
+
+def wood(rng: Generator, side: int) -> NDArray:
+    grain = gaussian_filter(power_law(rng, (side, side), rng.uniform(1.5, 3)), (rng.uniform(0.5, 3), 0))
+    return stretched(np.tanh(grain / grain.std()))
+
+
+def halftone(rng: Generator, side: int) -> NDArray:
+    y, x = np.mgrid[:side, :side] * rng.uniform(0.5, 1.2)
+    ink = np.sin(x + y) * np.sin(x - y) > np.tanh(field(rng, (side, side), 10))
+    return stretched(gaussian_filter(1.0 * ink, rng.uniform(0.3, 0.7)))
 
 
 def small_print(rng: Generator, side: int) -> NDArray:
@@ -241,8 +252,8 @@ HALVES = {
     "tuning": _scenes(
         {
             "photographs": ["camera", "coffee", "moon", "rocket"],
-            "textures": ["grass", functools.partial(aliased, "grass"), field_on_a_slope, leaves],
-            "print": ["page", small_print, barcode],
+            "textures": ["grass", functools.partial(aliased, "grass"), field_on_a_slope, terrain, leaves],
+            "print": ["page", small_print, barcode, matrix_code],
             "drawings": ["horse", strokes, tiles],
             "cells": ["immunohistochemistry", nuclei],
             "stars": [functools.partial(stars, 0.01)],
@@ -254,8 +265,8 @@ HALVES = {
     "reported": _scenes(
         {
             "photographs": ["astronaut", "chelsea", "coins", "motorcycle"],
-            "textures": ["gravel", functools.partial(aliased, "gravel"), "brick", weave, terrain],
-            "print": ["text", matrix_code],
+            "textures": ["gravel", functools.partial(aliased, "gravel"), "brick", weave, wood],
+            "print": ["text", halftone],
             "drawings": ["shepp_logan_phantom", zone_plate],
             "cells": ["cell", filaments],
             "stars": [functools.partial(stars, 0.05)],

@@ -15,6 +15,8 @@ from typing import NamedTuple
 
 import harm
 import numpy as np
+import scenes
+import skimage
 from common import parser, read_images
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -33,7 +35,8 @@ from cosparse.pipeline.source import ArraySource
 
 SHARES = np.array([0, 0.05, 0.15, 0.4, 0.7, 1])
 # A wrong floor is the commoner risk, and only a share of it is lost by caution.
-FLOOR_HARM, SPECTRUM_HARM = 40, 10
+FLOOR_HARM, SPECTRUM_HARM = 40, 5
+MIXED_CASES, DIM_FRAMES = 6000, 600
 # A clean picture may change by this much, which allows for its own grain.
 GRAIN = 2.5
 
@@ -72,6 +75,20 @@ def tuning_images(data: Path) -> list[NDArray]:
     return list(read_images(data / "tuning").values())
 
 
+def dim_frame(rng: Generator) -> tuple[str, NDArray, NDArray]:
+    """A whole frame whose noise is about as strong as its scene: what users most need denoised."""
+    pictures = [each for each in HALVES["tuning"] if each.axes == 2]
+    scene, kind = pictures[rng.integers(len(pictures))], str(rng.choice(["white", "short-range"]))
+    clean = scene.draw(rng, 400)
+    clean = clean.mean(axis=2) if clean.ndim == 3 else clean
+    noise = harm.with_noise(kind, clean, (0, 1), rng)[0] - clean
+    return (
+        f"{scene.name} dim {kind}",
+        clean,
+        clean + noise * (rng.uniform(0.4, 1.5) * clean.std() / noise.std()),
+    )
+
+
 def make_case(data: Path, number: int) -> tuple[str, NDArray, NDArray]:
     """Its name, and its clean and noisy arrays. Some have a camera's noise, and some none."""
     rng = np.random.default_rng([2, number])
@@ -79,6 +96,8 @@ def make_case(data: Path, number: int) -> tuple[str, NDArray, NDArray]:
     scene = HALVES["tuning"][rng.integers(len(HALVES["tuning"]))]
     if rng.random() < 0.25:
         scene = Scene("tuning", "photographs", 2, lambda _, side: image[:side, :side] * 1.0)
+    if number >= MIXED_CASES:
+        return dim_frame(rng)
     if scene.axes == 2 and scene.kind in ("photographs", "cells", "textures") and rng.random() < 0.3:
         picture = in_colour(scene.draw(rng, int(rng.choice([180, 300, 400]))), rng)
         if rng.random() < 0.35:
@@ -126,10 +145,35 @@ def try_case(data: Path, number: int) -> Trial | None:
     return Trial(f"{number}: {name} {noisy.shape}", floor, white_gains, coloured.evidence, gains)
 
 
+def anchors() -> tuple[NDArray, NDArray, NDArray]:
+    """Cases that users expect to come out right: their evidence, and the least and most trust that is."""
+    rng, grass, gravel = np.random.default_rng(0), skimage.data.grass(), skimage.data.gravel()
+    cases = [(grass, 10), (grass, 25), (gravel, 10), (gravel, 25), (np.zeros((64, 64)), 1)]
+    cases += [
+        (scenes.tones(rng, 4000), 3),
+        (scenes.small_print(rng, 192), 3),
+        (scenes.field(rng, (8000,), 1.5), 0.15),
+    ]
+    tiles = np.kron(rng.uniform(50, 200, (5, 5)), np.ones((8, 8)))
+    cases += [(np.where(rng.random(tiles.shape) < gaps, np.nan, tiles), 15) for gaps in (0, 0.02, 0.03, 0.04)]
+    cases += [(grass[::4, ::4], 5)]
+    rows = []
+    for index, (clean, sigma) in [*enumerate(cases)] * 4:
+        stack = (clean + sigma * rng.standard_normal(clean.shape))[None, None]
+        patches = NoisyChannels.of(stack, np.array([[[0] * clean.ndim], [[1] * clean.ndim]])).patches
+        fit = fit_white(patches, "constant", None, is_wary=False)
+        right = sigma**2 / (fit.variances.curves[0].variances[0] * patches.sample.units[0] ** 2)
+        # The last case's noise cannot be measured, so it may be left.
+        rows.append((fit.floors[0].evidence, min(0.9 * right, 0.9) * (index < len(cases) - 1), 1.12 * right))
+    return tuple(map(np.array, zip(*rows, strict=True)))
+
+
 def best_weights(
-    share_for: Callable[[NDArray, NDArray], NDArray], evidence: NDArray, shares: NDArray, worths: NDArray
+    rows: list[tuple], shares: NDArray, harm_weight: float, share_for: Callable, penalty: Callable
 ) -> tuple[float, ...]:
-    """Those with which a function of the evidence picks the share that is worth most, on average."""
+    """Those with which `share_for(evidence, weights)` picks the share that is worth most, on average."""
+    evidence, gains = map(np.array, zip(*rows, strict=True))
+    worths = gains + harm_weight * (np.minimum(gains + 0.1, 0) - np.minimum(gains + 0.5, 0) ** 2 / 2)
 
     def loss(weights: NDArray) -> float:
         place = np.interp(share_for(evidence, weights), shares, range(len(shares)))
@@ -142,27 +186,26 @@ def best_weights(
         return 3e-4 * weights @ weights + np.mean(np.abs(stakes) * errors)
 
     # The loss has flat parts, so the search starts from a logistic regression, which is convex.
-    start = minimize(regression_loss, np.zeros(evidence.shape[1])).x
-    return tuple(minimize(loss, start).x.round(2).tolist())
+    start = minimize(loss, minimize(regression_loss, np.zeros(evidence.shape[1])).x).x
+    return tuple(minimize(lambda weights: loss(weights) + penalty(weights), start).x.round(2).tolist())
 
 
 def fit_weights(trials: list[Trial]) -> None:
-    def table(rows: list[tuple], harm_weight: float) -> tuple[NDArray, NDArray]:
-        evidence, gains = map(np.array, zip(*rows, strict=True))
-        return evidence, gains + harm_weight * (
-            np.minimum(gains + 0.1, 0) - np.minimum(gains + 0.5, 0) ** 2 / 2
-        )
+    evidence, least, most = anchors()
 
-    evidence, worths = table([(each.floor, each.white_gains) for each in trials if each.floor], FLOOR_HARM)
-    print("TRUST_WEIGHTS =", best_weights(trust_in, evidence, SHARES, worths))
-    evidence, worths = table([(each.spectrum, each.gains) for each in trials if each.spectrum], SPECTRUM_HARM)
-    print("ADMISSION_WEIGHTS =", best_weights(lambda x, w: expit(x @ w), evidence, np.array([0, 1]), worths))
+    def missed_anchors(weights: NDArray) -> float:
+        trust = trust_in(evidence, weights)
+        return 100 * np.sum((trust - trust.clip(least, most)) ** 2)
+
+    floors = [(each.floor, each.white_gains) for each in trials if each.floor]
+    print("TRUST_WEIGHTS =", best_weights(floors, SHARES, FLOOR_HARM, trust_in, missed_anchors))
+    spectra, choices = [(each.spectrum, each.gains) for each in trials if each.spectrum], np.array([0, 1])
+    weights = best_weights(spectra, choices, SPECTRUM_HARM, lambda x, w: expit(x @ w), lambda _: 0)
+    print("ADMISSION_WEIGHTS =", weights)
 
 
 if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--cases", type=int, default=6000)
-    given = arguments.parse_args()
+    data = parser(__doc__).parse_args().data
     with ProcessPoolExecutor() as pool:
-        results = pool.map(functools.partial(try_case, given.data), range(given.cases), chunksize=10)
+        results = pool.map(functools.partial(try_case, data), range(MIXED_CASES + DIM_FRAMES), chunksize=10)
         fit_weights(list(filter(None, results)))

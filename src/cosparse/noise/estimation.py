@@ -127,7 +127,9 @@ class NoisyChannels:
         """The model in the data's units, with the stripes that this kind of `noise` admits."""
         sample, windows = self.patches.sample, self.patches.windows
         pairs = zip(fit.curves, windows.levels, windows.usable, strict=True)
-        typical = np.array([curve(levels[usable]).mean() for curve, levels, usable in pairs]) + 1e-300
+        typical = np.array([curve(levels[usable]).mean() for curve, levels, usable in pairs])
+        if not typical.any():
+            return _no_noise(self.stack)
         weights = np.eye(len(typical)) if mixing is None else mixing
         if noise and self.stripes:
             shares = np.linalg.pinv(weights * typical[:, None] ** 0.5) ** 2

@@ -18,7 +18,9 @@ from ..learners.operators import dct_operator
 from .sampling import Sample, Windows
 
 #: The weights of `trust_in`. benchmarks/tune_noise.py fits them.
-TRUST_WEIGHTS = (-8.45, -2.13, -1.6, 4.22, -12.14, 4.94, 0.44)
+TRUST_WEIGHTS = (-10.61, -6.29, 1.34, 7.71, -16.95, 5.84, 9.08)
+# Under this, a floor is left alone altogether.
+_LEAST_TRUST = 0.005
 #: Variances are taken for equal up to this ratio.
 EQUAL = 1.3
 _FOR_THE_BASIS = 3000
@@ -33,6 +35,7 @@ class Floor(NamedTuple):
     flat_share: float  #: The share of the patches that are as quiet.
     contrast: float  #: The logarithm of the whole scene's variance over it.
     fineness: float  #: The share of the scene's variance that a typical patch has in its strong band.
+    steepness: float  #: The logarithm of that band's power over the floor.
     rise: float = 0.0  #: The logarithm of its range, if it rises with the level as photon noise does.
 
     @property
@@ -42,20 +45,25 @@ class Floor(NamedTuple):
 
     @property
     def evidence(self) -> tuple[float, ...]:
-        """Noise is level across components and patches, and the scene beside it is strong and coarse."""
-        excess, contrast, rise = max(self.excess, 0), min(max(self.contrast, 0), 6), min(self.rise, 2)
-        slope, texture = math.log(excess + self.error), excess * math.log(self.flat_share)
-        return 1.0, slope, math.log(self.error), contrast, self.fineness, rise, texture
+        """Noise is level across components, and the scene beside it is strong and coarse.
+
+        The last figure marks texture: power that falls as steeply at the floor as before it, in few patches.
+        """
+        slope, contrast = math.log(max(self.excess, 0) + self.error), min(max(self.contrast, 0), 6)
+        straightness = min(max(self.excess - self.error, 0) / (max(self.steepness, 0) + 0.3), 0.5)
+        texture = straightness**2 - 0.03 * max(self.excess, 0) * math.log(self.flat_share)
+        return 1.0, slope, math.log(self.error), contrast, self.fineness, min(self.rise, 2), texture
 
     @property
     def trust(self) -> float:
         """The share of the variance that is safe to remove."""
-        return float(trust_in(np.array(self.evidence), np.array(TRUST_WEIGHTS)))
+        trust = float(trust_in(np.array(self.evidence), np.array(TRUST_WEIGHTS)))
+        return trust if trust > _LEAST_TRUST else 0.0
 
 
 def trust_in(evidence: NDArray, weights: NDArray) -> NDArray:
     """The chance that a floor is mostly noise, times the share of it that texture then leaves."""
-    return expit(evidence[..., :-1] @ weights[:-1]) * np.exp(evidence[..., -1] * abs(weights[-1]))
+    return expit(evidence[..., :-1] @ weights[:-1]) * np.exp(-evidence[..., -1] * abs(weights[-1]))
 
 
 class Bands(NamedTuple):
@@ -91,7 +99,8 @@ class Bands(NamedTuple):
         excess, contrast = np.log([self.power[1, flat].mean() / variance, scene_variance / variance + 1e-9])
         typical = self.power[0, order[len(order) // 2]]
         fineness = min(max(typical - variance, 0) / (max(scene_variance - variance, 0) + 0.2 * variance), 1)
-        return Floor(variance, errors[count - 1], excess, count / len(order), contrast, fineness), flat
+        shape = excess, count / len(order), contrast, fineness, math.log(typical / variance)
+        return Floor(variance, errors[count - 1], *shape), flat
 
 
 def principal_components(patches: Windows) -> NDArray:
@@ -147,7 +156,6 @@ def line_floor(sample: Sample, channel: int) -> Floor | None:
                 np.quantile(np.abs(spectra) ** 2 + 1e-30, shares) / -np.log1p(-shares) / (taper @ taper)
             )
             error = math.sqrt(1.5 / (shares[0] * spectra.size))
-            floors.append(
-                Floor(low, error, math.log(middle / low), 0.5, math.log(scene_variance / low + 1e-9), 0.0)
-            )
+            contrast = math.log(scene_variance / low + 1e-9)
+            floors.append(Floor(low, error, math.log(middle / low), 0.5, contrast, 0.0, 10.0))
     return min(floors, key=lambda floor: floor.bound, default=None)

@@ -31,7 +31,7 @@ class Patches:
     def of(cls, sample: Sample, size: int = LARGE, count: int = PATCH_COUNT) -> "Patches | None":
         """Smaller than `size` if the data is small or full of gaps. None if a channel has no usable patch."""
         count = min(max(500, count // math.isqrt(len(sample.stack))), max(2000, sample.size // 4))
-        windows = sample.windows(max(2, min(size, sample.size // 4)), count, are_patches=True)
+        windows = sample.windows(max(2, min(size, sample.size // 4)), count, follows_data=True)
         usable = windows.usable.mean(axis=1).min()
         smaller = cls.of(sample, size // 2, count) if usable < 0.3 and size > 2 else None
         has_gaps = smaller and smaller.windows.usable.mean() > 1.6 * usable

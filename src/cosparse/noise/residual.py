@@ -31,7 +31,8 @@ class Residual(NamedTuple):
         The largest shift of the mean in a fifth of the samples, ranked by the result. The unit is a quarter
         of the residual's σ there, 1% of the level or four standard errors, whichever is most.
     removed
-        Its σ over the typical step between the input's neighbours, which is √2 σ or more.
+        Its σ over the typical step between the input's neighbours, which is √2 σ or more, or over half
+        the input's own σ if that is less, as it is for tones.
     """
 
     line_spread: float = 0.0
@@ -67,7 +68,7 @@ class Residual(NamedTuple):
             if len(values) > 50
             else 3.0,
             _level_shift(noisy, residual, curve),
-            float(residual[present].std() / step),
+            float(residual[present].std() / min(step, noisy[present].std(dtype=np.float64) / 2)),
         )
 
     @classmethod
@@ -75,7 +76,8 @@ class Residual(NamedTuple):
         """The median of each statistic over a few of the channels that have noise, or of all if none has."""
         curves = model.channel_curves(len(noisy))
         channels = [c for c, curve in enumerate(curves) if not curve.is_silent] or list(range(len(noisy)))
-        distinct = tuple(slice(None, None, round(factor)) for factor in model.enlargement or ())
+        distinct: tuple = tuple(slice(None, None, round(factor)) for factor in model.enlargement or ())
+        distinct = (..., *[slice(None, None, model.mosaic)] * 2) if model.mosaic else distinct
         tests = [
             cls.of(noisy[c][distinct], clean[c][distinct], curves[c])
             for c in channels[:: len(channels) // 4 + 1]

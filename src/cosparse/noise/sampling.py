@@ -117,16 +117,16 @@ class Sample:
         steps = self.steps(1)
         return (steps / (steps.mean() or 1) + 0.1).round(1).tolist()
 
-    def windows(self, size: int, count: int, are_patches: bool = False) -> Windows:
-        """Up to `count` of about `size` samples: cubes, in which a few gaps are filled with the mean.
+    def windows(self, size: int, count: int, follows_data: bool = False) -> Windows:
+        """Up to `count` of about `size` samples, in which a few gaps are filled with the mean.
 
-        Patches have no gaps, and are longest where the data changes least.
+        They are cubes, unless they are to follow the data and be longest where it changes least.
         """
         space = [1 if axis == self.repeat_axis else n for axis, n in enumerate(self.stack.shape[2:])]
-        shape = fit_patch(tuple(space), size, self.spacing if are_patches else None)
+        shape = fit_patch(tuple(space), size, self.spacing if follows_data else None)
         values, corners = cut_windows(self.stack, shape, count)
         averaging = np.full(values.shape[2], 1 / values.shape[2], values.dtype)
-        if not are_patches and (gaps := np.isnan(values)).any():
+        if (gaps := np.isnan(values)).any():
             share = gaps @ averaging
             means = np.nan_to_num(values) @ averaging / np.where(share < 0.06, 1 - share, np.nan)
             values = np.where(gaps, means[..., None], values)

@@ -18,7 +18,7 @@ from .repeats import is_scene_shared
 from .variances import Form, Variances, fit_variances
 
 #: A spectrum is admitted if these weights on its evidence sum to over 0. benchmarks/tune_noise.py fits them.
-ADMISSION_WEIGHTS = (-5.83, -16.09, -8.15, 7.31, 10.14, 12.22, -15.95, 3.78)
+ADMISSION_WEIGHTS = (-5.81, -26.85, -21.07, 5.2, 7.64, 5.11, -9.83, 2.6)
 # What the marks of a camera add to that sum. No part of a busy photograph is quiet, so it needs this much.
 _CAMERA_ODDS = 10.0
 # Noise with more correlation 3 samples apart cannot be told from a smooth scene.

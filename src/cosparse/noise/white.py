@@ -85,7 +85,11 @@ def _floors_under(patches: Patches, fit: Variances) -> list[Floor]:
         photons = size * variances / curve.gain**2 / _FEWEST_PHOTONS if curve.gain else 1
         margins = np.minimum(np.minimum((1 - clipped) / 0.95, photons), 1)
         chosen = margins >= np.quantile(margins, 0.8)
-        floor = detail.divided(variances).floor(chosen)[0]
+        floor, flat = detail.divided(variances).floor(chosen)
+        if len(curve.levels) == 1 and detail.is_spread[chosen][flat].mean() < 0.5:
+            floor = floor._replace(
+                fineness=1.0
+            )  # Spikes or two values are a scene, however flat its spectrum.
         low, high = np.quantile(curve(detail.levels[chosen]), [0.05, 0.95])
         floors.append(floor._replace(rise=math.log(high / low) if curve.gain and low else 0.0))
     return floors

@@ -18,7 +18,7 @@ from .source import Source
 # Smaller items show their own noise too poorly to gain from being apart.
 _SMALLEST_PAGE = 2500
 # Pages are unrelated if they share less than this of their structure with the next.
-_LEAST_SHARED = 0.25
+_LEAST_SHARED = 0.35
 
 
 def recognised_options(source: Source, arguments: Mapping[str, Any], labels: Any = None) -> Options:
@@ -41,7 +41,7 @@ def recognised_options(source: Source, arguments: Mapping[str, Any], labels: Any
         is_mosaic = given.get("mosaic") is not None and not is_auto(given["mosaic"])
         for axis, length in enumerate(layout.space[: -2 if is_mosaic else None]):
             is_large = math.prod(layout.space) >= _SMALLEST_PAGE * length
-            if is_large and _are_unrelated(np.concatenate(excerpts(layout)), axis + 1):
+            if is_large and length > 1 and _are_unrelated(np.concatenate(excerpts(layout)), axis + 1):
                 given |= {"channel_axis": layout.channel_axis, "batch_axes": layout.spatial_axes[axis]}
                 break
     return Options.of(source, given, labels)
@@ -62,7 +62,7 @@ def _are_unrelated(planes: NDArray, axis: int) -> bool:
     The slopes in a slice are measured twice, three samples apart, so that noise does not count as structure.
     """
     pages = np.moveaxis(planes, axis, 1)
-    own = shared = count = 0.0
+    own, shared, count = 0.0, np.zeros(pages.shape[1] - 1), 0
     for along in (axis for axis in range(2, pages.ndim) if pages.shape[axis] > 12):
         lines = np.moveaxis(pages, along, -1).reshape(*pages.shape[:2], -1, pages.shape[along])
         lines = lines[:, :, :: lines.size // 2**17 | 1]
@@ -70,9 +70,8 @@ def _are_unrelated(planes: NDArray, axis: int) -> bool:
             slopes = np.nan_to_num(np.sign(lines[..., 9:] - lines[..., :-9]))
         slopes -= slopes.mean(axis=(2, 3), keepdims=True)  # Few pictures may slope alike by chance.
         here, beside = slopes[:, 1:, :, :-3], slopes[..., 3:]
-        own, shared, count = (
-            own + np.vdot(here, beside[:, 1:]),
-            shared + np.vdot(here, beside[:, :-1]),
-            count + here.size,
-        )
-    return bool(abs(shared) + 2 * count**0.5 < _LEAST_SHARED * own)
+        own += np.vdot(here, beside[:, 1:])
+        shared += np.einsum("cpij,cpij->p", here, beside[:, :-1]) * len(shared)
+        count += here.size
+    # Repeats under other settings may have opposite contrasts, so not the mean over pairs but the larger ones.
+    return bool(np.quantile(np.abs(shared), 0.7) + count**0.5 < _LEAST_SHARED * own)
