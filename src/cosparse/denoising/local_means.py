@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from ..arrays.patches import fit_patch
 from .method import WhitenedPlanes
 
-# The samples in a box that is applied twice. It lets 0.2% of the noise back in, and more of the scene.
-_BOX, _MOSAIC_BOX = 15**2, 21**2
+# The samples in a box that is applied twice. It lets 0.1% of the noise back in, and more of the scene.
+_BOX = 21**2
 
 
 def keep_local_means(noisy: WhitenedPlanes, estimate: NDArray, mosaic: int | None) -> None:
@@ -17,7 +17,7 @@ def keep_local_means(noisy: WhitenedPlanes, estimate: NDArray, mosaic: int | Non
     """
     from scipy.ndimage import uniform_filter
 
-    box = fit_patch(noisy.extent or estimate.shape[1:], _MOSAIC_BOX if mosaic else _BOX)
+    box = fit_patch(noisy.extent or estimate.shape[1:], _BOX)
     sides = [1, *(side | 1 for side in box)]
     sites = (
         [np.s_[..., y::mosaic, x::mosaic] for y, x in np.ndindex(mosaic, mosaic)] if mosaic else [np.s_[...,]]

@@ -29,7 +29,7 @@ from .white import WhiteFit, fit_white
 # Removed wrongly, stripes with up to this share of the other noise's variance would cost less than it gains.
 _SAFE_STRIPES = 0.7
 # With less excess over its floor, the noise is so nearly white that a spectrum would mostly fit the scene.
-_LEAST_EXCESS = 0.12
+_LEAST_EXCESS = 0.2
 _ROUGH_COUNT = 2000
 
 

@@ -58,7 +58,8 @@ class Floor(NamedTuple):
     def trust(self) -> float:
         """The share of the variance that is safe to remove."""
         trust = float(trust_in(np.array(self.evidence), np.array(TRUST_WEIGHTS)))
-        return trust if trust > _LEAST_TRUST else 0.0
+        # A floor from a few samples may be far too high by chance.
+        return trust * math.exp(-2 * self.error**2) if trust > _LEAST_TRUST else 0.0
 
 
 def trust_in(evidence: NDArray, weights: NDArray) -> NDArray:

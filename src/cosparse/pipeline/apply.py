@@ -59,8 +59,10 @@ def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int,
         estimate = denoise_at_both_scales(
             fitted.model, noisy.whitened, options.method, options.n_jobs, options.progress
         )
-        # Correlated noise is strong in the local means, and one operator is applied as its paper says.
-        if fitted.noise.mosaic or (options.method.is_grouped and not noisy.whitenings):
+        # Correlated noise is strong in the local means, a curve's scaling keeps them already, and one
+        # operator is applied as its paper says.
+        is_plain = not noisy.whitenings and all(len(curve.levels) == 1 for curve in fitted.noise.curves)
+        if fitted.noise.mosaic or (options.method.is_grouped and is_plain):
             keep_local_means(noisy.whitened, estimate, fitted.noise.mosaic)
         noisy.restore(estimate, part.planes)
     return part.planes

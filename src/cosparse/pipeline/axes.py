@@ -73,5 +73,5 @@ def _are_unrelated(planes: NDArray, axis: int) -> bool:
         own += np.vdot(here, beside[:, 1:])
         shared += np.einsum("cpij,cpij->p", here, beside[:, :-1]) * len(shared)
         count += here.size
-    # Repeats under other settings may have opposite contrasts, so not the mean over pairs but the larger ones.
+    # Repeats under other settings may have opposite contrasts, which would cancel in a mean over pairs.
     return bool(np.quantile(np.abs(shared), 0.7) + count**0.5 < _LEAST_SHARED * own)
