@@ -99,9 +99,12 @@ def test_blotches_that_are_left_get_a_warning_and_its_advice_works():
     assert rms(denoise(noisy, noise="correlated") - CAMERA) < 0.8 * 20
 
 
-def test_plain_noise_gets_no_warning():
+@pytest.mark.parametrize("blank", [np.s_[:0], np.s_[90:310, 90:310]])
+def test_plain_noise_gets_no_warning(blank):
+    noisy = data.camera()[:400, :400] + 5 * np.random.default_rng(0).standard_normal((400, 400))
+    noisy[blank] = 0
     with warnings.catch_warnings(action="error"):
-        denoise(CAMERA + 5 * np.random.default_rng(0).standard_normal(CAMERA.shape))
+        assert rms(denoise(noisy, quality="fast") - noisy) > 3
 
 
 @pytest.mark.parametrize("name", ["grass", "gravel", "brick", "immunohistochemistry", "coffee", "astronaut"])

@@ -28,8 +28,8 @@ class Residual(NamedTuple):
         Its kurtosis less its squared skewness. That is 3 for Gaussian and Poisson noise, and 1.8 for uniform
         noise. Only what has two values reaches the least possible, 1.
     level_shift
-        The largest shift of the mean in a fifth of the samples, ranked by the result. The unit is a quarter
-        of the residual's σ there, 1% of the level or four standard errors, whichever is most.
+        The largest shift of the mean, overall or in a fifth of the samples ranked by the smoothed input. Over
+        1, it is more than 1% of the level, than chance, and than a denoiser's loss of contrast explains.
     removed
         Its σ over the typical step between the input's neighbours, which is √2 σ or more, or over half
         the input's own σ if that is less, as it is for tones.
@@ -56,19 +56,16 @@ class Residual(NamedTuple):
             for axis, length in enumerate(scaled.shape)
             if scaled.size >= 16 * length
         ]
-        steps = np.abs(
-            np.diff(noisy.astype(np.float64), axis=int(np.argmax(noisy.shape))).ravel()[
-                :: noisy.size // _SAMPLES | 1
-            ]
-        )
+        noisy = noisy.astype(np.float64)
+        steps = np.abs(np.diff(noisy, axis=int(np.argmax(noisy.shape)))).ravel()[
+            :: noisy.size // _SAMPLES | 1
+        ]
         step = np.median(steps[steps > 0]) / 0.6745 if (steps > 0).any() else math.inf
+        changed = present & (residual != 0)
+        removed = residual[changed].std() / (min(step, noisy[changed].std() / 2) or 1)
+        shape = np.mean(values**2 * values**2) - np.mean(values**2 * values) ** 2 if len(values) > 50 else 3
         return cls(
-            max(spreads, default=0.0),
-            float(np.mean(values**2 * values**2) - np.mean(values**2 * values) ** 2)
-            if len(values) > 50
-            else 3.0,
-            _level_shift(noisy, residual, curve),
-            float(residual[present].std() / min(step, noisy[present].std(dtype=np.float64) / 2)),
+            max(spreads, default=0.0), float(shape), _level_shift(noisy, residual, curve), float(removed)
         )
 
     @classmethod
@@ -108,14 +105,9 @@ def _level_shift(noisy: NDArray, residual: NDArray, curve: VarianceCurve) -> flo
     # Ranked by single samples, the highest would be those that the noise had raised.
     present = np.isfinite(residual) & (residual != 0)
     centre = typical_value(noisy)
-    levels = centre + uniform_filter(
-        np.where(present, noisy.astype(np.float64) - centre, 0), fit_patch(noisy.shape, 200)
-    )
-    free = (
-        present
-        & (levels > curve.low + 3 * curve(levels) ** 0.5)
-        & (levels < curve.high - 3 * curve(levels) ** 0.5)
-    )
+    levels = centre + uniform_filter(np.where(present, noisy - centre, 0), fit_patch(noisy.shape, 200))
+    margin = 3 * curve(levels) ** 0.5
+    free = present & (levels > curve.low + margin) & (levels < curve.high - margin)
     levels, residual = (each[free][:: noisy.size // _SAMPLES | 1] for each in (levels, residual))
     if len(levels) < 100:
         return 0.0

@@ -87,9 +87,8 @@ def _floors_under(patches: Patches, fit: Variances) -> list[Floor]:
         chosen = margins >= np.quantile(margins, 0.8)
         floor, flat = detail.divided(variances).floor(chosen)
         if len(curve.levels) == 1 and detail.is_spread[chosen][flat].mean() < 0.5:
-            floor = floor._replace(
-                fineness=1.0
-            )  # Spikes or two values are a scene, however flat its spectrum.
+            # Spikes or two values are a scene, however flat its spectrum.
+            floor = floor._replace(fineness=1.0)
         low, high = np.quantile(curve(detail.levels[chosen]), [0.05, 0.95])
         floors.append(floor._replace(rise=math.log(high / low) if curve.gain and low else 0.0))
     return floors

@@ -26,8 +26,8 @@ def trial_residual(options: Options, model: NoiseModel, excerpt: Excerpt) -> Res
         region[axis] = slice(region[axis].start + part.start, region[axis].start + part.stop)
     noisy = excerpt.planes[:, *middle]
     prepared = standardise(replace(options, n_jobs=1), model, Excerpt(tuple(region), noisy, None))
-    if prepared is None:
-        return Residual()
+    if prepared is None:  # The middle is blank, which says nothing against the model.
+        return Residual(removed=1.0)
     planes, clean = prepared.whitened.planes, noisy.copy()
     patch = fit_patch(planes.shape[1:], PATCH_SIZE)
     stride, origin = patch_stride(patch, math.prod(patch) // 4), (0,) * len(patch)
