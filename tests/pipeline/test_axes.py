@@ -6,6 +6,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from astropy.io import fits
+from scipy.ndimage import gaussian_filter
 from skimage import data
 
 import cosparse
@@ -115,3 +116,13 @@ def test_files(tmp_path, monkeypatch, capsys):
     for target in "b.npy", "b.zarr":
         assert cosparse.denoise_file("pages.npy", target)["files"][0]["images"][0]["axes"] == "NYX"
     np.testing.assert_array_equal(np.load("b.npy"), denoise(PAGES))
+
+
+def test_a_diffusion_scan_is_one_item_whose_noise_does_not_follow_its_mean():
+    rng = np.random.default_rng(0)
+    fluid = gaussian_filter(1.0 * (gaussian_filter(rng.normal(size=(72, 72, 12)), 2) > 0.04), 0.5)[..., None]
+    clean = np.where(np.arange(17) % 4, 200 - 150 * fluid, 500 + 1500 * fluid)
+    noise = gaussian_filter(rng.normal(size=clean.shape), (0.6, 0.6, 0, 0))
+    scan = clean + 15 * noise / noise.std()
+    assert roles(scan) == (None, ())
+    assert estimate_noise(scan).curves[0]([50, 2000]) ** 0.5 == pytest.approx([15, 15], rel=0.1)

@@ -102,7 +102,9 @@ class NoisyChannels:
         """The white fit and, unless that leaves no doubt, the likeliest correlated one."""
         white = fit_white(self.patches, form, extent, is_wary=noise == "auto")
         floor = sorted(white.floors, key=lambda floor: floor.excess)[len(white.floors) // 3]
-        if self.is_raw or (floor.excess < _LEAST_EXCESS and noise != "correlated"):
+        is_level = floor.excess < _LEAST_EXCESS and noise != "correlated"
+        # A floor from a small corner of the data does not outweigh what repeats show.
+        if self.is_raw or (is_level and (floor.flat_share > 0.05 or self.stack.ndim < 5)):
             return white, None
         sample = self.patches.sample
         if offsets := [each.offsets for each in self.stripes.values()]:
@@ -110,6 +112,7 @@ class NoisyChannels:
         else:
             options = [self.patches, Patches.of(repeats) if (repeats := unshared_part(sample)) else None]
         fits = (fit_coloured(each, form, extent, floor, noise == "correlated") for each in options if each)
+        fits = (fit for fit in fits if fit and (fit.source == "repeats" or not is_level))
         return white, max(filter(None, fits), key=lambda fit: fit.odds, default=None)
 
     def white_model(self, fit: WhiteFit, noise: NoiseKind = "auto") -> NoiseModel:

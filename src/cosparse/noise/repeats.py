@@ -29,11 +29,15 @@ def unshared_part(sample: Sample) -> Sample | None:
     rows = (runs[chosen] - means[chosen][:, None]).astype(np.float64)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + 1e-300
     # The constant that is added makes the mean the strongest component.
-    weakest = np.linalg.eigh(rows.T @ rows + len(rows))[1][:, : max(1, length // 4)].astype(runs.dtype)
+    powers, components = np.linalg.eigh(rows.T @ rows + len(rows))
+    weakest = components[:, : max(1, length // 4)].astype(runs.dtype)
+    are_alike = bool(powers[:-1].mean() < 4 * powers[: weakest.shape[1]].mean())
     means = means.repeat(weakest.shape[1], axis=-1)
     noise = np.where(np.isnan(means), np.nan, ((runs - runs[..., :1]) @ weakest).reshape(means.shape))
     noise, means = (np.ascontiguousarray(np.moveaxis(each, -1, 2 + axis)) for each in (noise, means))
-    return replace(sample, stack=noise, fills=(), repeat_axis=axis, means=means, repeats=length)
+    return replace(
+        sample, stack=noise, fills=(), repeat_axis=axis, means=means, repeats=length, has_levels=are_alike
+    )
 
 
 def is_scene_shared(sample: Sample) -> bool:

@@ -41,6 +41,8 @@ class Sample:
     repeat_axis, means, repeats
         If not None, the stack holds what repeats along this axis of space do not share, and `means` the
         scene, as the mean of so many `repeats`.
+    has_levels
+        False if the repeats differ so much, as in a diffusion scan, that their mean is the level of none.
     """
 
     stack: NDArray
@@ -51,6 +53,7 @@ class Sample:
     repeat_axis: int | None = None
     means: NDArray | None = None
     repeats: int = 1
+    has_levels: bool = True
 
     @classmethod
     def of(cls, stack: NDArray, bounds: NDArray) -> "Sample":

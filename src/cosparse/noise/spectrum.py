@@ -82,7 +82,7 @@ def fit_coloured(
     details = [
         each._replace(is_toned=are_few or is_certain) for each in patches.details_of(_whitened(patches))
     ]
-    fit = fit_variances(details, form, extent if is_certain else None)
+    fit = fit_variances(details, form if sample.has_levels else "constant", extent if is_certain else None)
     units = np.sqrt(
         [fit.at(c, each[usable], windows.places[usable]) for c, each in enumerate(windows.levels)]
     )

@@ -16,7 +16,7 @@ from .options import Options, layout_for
 from .source import Source
 
 # Smaller items show their own noise too poorly to gain from being apart.
-_SMALLEST_PAGE = 2500
+_SMALLEST_PAGE, _SHORTEST_LINE = 2500, 24
 # Pages are unrelated if they share less than this of their structure with the next.
 _LEAST_SHARED = 0.35
 
@@ -63,7 +63,7 @@ def _are_unrelated(planes: NDArray, axis: int) -> bool:
     """
     pages = np.moveaxis(planes, axis, 1)
     own, shared, count = 0.0, np.zeros(pages.shape[1] - 1), 0
-    for along in (axis for axis in range(2, pages.ndim) if pages.shape[axis] > 12):
+    for along in (axis for axis in range(2, pages.ndim) if pages.shape[axis] >= _SHORTEST_LINE):
         lines = np.moveaxis(pages, along, -1).reshape(*pages.shape[:2], -1, pages.shape[along])
         lines = lines[:, :, :: lines.size // 2**17 | 1]
         with np.errstate(over="ignore", invalid="ignore"):
