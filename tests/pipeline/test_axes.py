@@ -87,7 +87,9 @@ def test_a_mosaic_keeps_a_colour_that_is_fainter_than_its_noise():
     def redness(values):
         return values[::2, ::2].mean() - values[1::2, 1::2].mean()
 
-    assert redness(denoise(noisy, mosaic="RGGB")) == pytest.approx(redness(noisy), rel=0.02)
+    result = denoise(noisy, mosaic="RGGB")
+    assert result.std() < 0.25 * noisy.std()
+    assert redness(result) == pytest.approx(redness(noisy), rel=0.02)
     assert redness(denoise(noisy, mosaic=None)) < 0.8 * redness(noisy)
 
 

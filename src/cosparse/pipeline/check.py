@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 
 from ..arrays.patches import fit_patch, patch_stride
+from ..denoising.local_means import keep_local_means
 from ..denoising.pilot import PATCH_SIZE, THRESHOLD
 from ..kernels.thresholding import threshold_patches
 from ..learners.operators import dct_operator
@@ -31,7 +32,8 @@ def trial_residual(options: Options, model: NoiseModel, excerpt: Excerpt) -> Res
     planes, clean = prepared.whitened.planes, noisy.copy()
     patch = fit_patch(planes.shape[1:], PATCH_SIZE)
     stride, origin = patch_stride(patch, math.prod(patch) // 4), (0,) * len(patch)
-    prepared.restore(
-        threshold_patches(planes, dct_operator(patch)[None], THRESHOLD, patch, stride, origin, 1, None), clean
-    )
+    estimate = threshold_patches(planes, dct_operator(patch)[None], THRESHOLD, patch, stride, origin, 1, None)
+    if model.mosaic:
+        keep_local_means(prepared.whitened, estimate, model.mosaic)
+    prepared.restore(estimate, clean)
     return Residual.of_channels(noisy, clean, model)
