@@ -86,9 +86,19 @@ def _floors_under(patches: Patches, fit: Variances) -> list[Floor]:
         margins = np.minimum(np.minimum((1 - clipped) / 0.95, photons), 1)
         chosen = margins >= np.quantile(margins, 0.8)
         floor, flat = detail.divided(variances).floor(chosen)
-        if len(curve.levels) == 1 and detail.is_spread[chosen][flat].mean() < 0.5:
+        is_patterned = len(curve.levels) == 1 and detail.is_spread[chosen][flat].mean() < 0.5
+        if is_patterned and not _are_photons(patches.sample.stack[channel]):
             # Spikes or two values are a scene, however flat its spectrum.
             floor = floor._replace(fineness=1.0)
         low, high = np.quantile(curve(detail.levels[chosen]), [0.05, 0.95])
         floors.append(floor._replace(rise=math.log(high / low) if curve.gain and low else 0.0))
     return floors
+
+
+def _are_photons(planes: NDArray) -> bool:
+    """Whether the lowest three values are a step apart and about as frequent as 0, 1 and 2 photons are."""
+    values, counts = np.unique(planes[~np.isnan(planes)], return_counts=True)
+    if len(values) < 3 or not math.isclose(values[1] - values[0], values[2] - values[1], rel_tol=0.01):
+        return False
+    # This ratio is 1 at any one rate, and more where rates vary.
+    return bool(2 * counts[0] / counts[1] * counts[2] / counts[1] > 0.5)
