@@ -120,7 +120,7 @@ def try_case(data: Path, number: int) -> Trial | None:
     samples, region = distinct_samples(options, source, item := next(layout.items())), layout.region_of(item)
     if not (channels := NoisyChannels.of(samples.stack, bounds_of(options, samples.excerpts))):
         return None
-    channels = replace(channels, is_raw=bool(samples.mosaic))
+    channels = replace(channels, is_raw=bool(samples.mosaic), series=layout.series)
     clean, noisy = clean[region], noisy[region]
     before = np.mean((noisy - clean) ** 2)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .arrays.labels import is_labelled, relabelled
-from .arrays.layout import BatchAxes, ChannelAxis
+from .arrays.layout import BatchAxes, ChannelAxis, SeriesAxis
 from .choices import NoiseKind
 from .denoising.learning import Model
 from .noise.model import NoiseModel
@@ -40,6 +40,7 @@ def denoise(
     quality: str = "balanced",
     channel_axis: ChannelAxis = "auto",
     batch_axes: BatchAxes = "auto",
+    series_axis: SeriesAxis = "auto",
     mosaic: str | None = "auto",
     spacing: Sequence[float] | None = None,
     patch_shape: int | Sequence[int] | None = None,
@@ -75,6 +76,10 @@ def denoise(
     batch_axes
         Axes whose items are denoised independently, each with its own noise estimate. "auto" takes an axis
         along which the slices are unrelated, and () takes none.
+    series_axis
+        The axis along which one scene repeats, such as time, band or direction, or None. Transforms are
+        learned across it, as far as a trial shows them to beat taking it for space. "auto" takes an axis
+        whose distant slices share their structure, if there are at least two more.
     mosaic
         The colour filter pattern over the last two axes, such as "RGGB", or None. "auto" finds a 2×2 one.
     spacing
@@ -132,6 +137,7 @@ def estimate_noise(
     noise: NoiseKind = "auto",
     channel_axis: ChannelAxis = "auto",
     batch_axes: BatchAxes = "auto",
+    series_axis: SeriesAxis = "auto",
     mosaic: str | None = "auto",
 ) -> NoiseModel:
     """Find the simplest model of the noise in `x` that the data supports: the one that `denoise` uses.
@@ -145,10 +151,10 @@ def estimate_noise(
     noise
         "auto" considers dependence on the level and the position, clipping, and correlation between near
         samples and between channels, and leaves out what may be signal. "gaussian" is white noise with one σ
-        for each channel. "poisson" is like "auto", but the variance is a straight line in the level.
-        "correlated" always fits a spectrum, as a dark frame needs. "rician" is for magnitude MRI, and is
-        never guessed.
-    channel_axis, mosaic
+        for each channel. With "poisson" the variance is a straight line in the level, and nothing is held
+        back for doubt. "correlated" always fits a spectrum, as a dark frame needs. "rician" is for magnitude
+        MRI, and is never guessed.
+    channel_axis, series_axis, mosaic
         As for `denoise`.
     batch_axes
         Axes of separate items. They are taken to share one model, whereas `denoise` fits each its own.

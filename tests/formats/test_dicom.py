@@ -91,7 +91,7 @@ def enhanced(path, depths, echoes):
 def test_enhanced_frames_are_laid_out_by_position_and_go_back_in_their_order(tmp_path, rewrite, header):
     path, pixels = enhanced(tmp_path / "a.dcm", [0, 0, 6, 6, 2, 2, 4, 4], [10, 30, 30, 10] * 2)
     image = header(path)
-    assert (image.axes, image.spacing["Z"]) == ("NZYX", 2)
+    assert (image.axes, image.spacing["Z"]) == ("TZYX", 2)
     assert image.read()[..., 0, 0].tolist() == [[10, 12, 14, 16], [30, 32, 34, 36]]
     new = pydicom.dcmread(rewrite(path))
     assert_array_equal(new.pixel_array, pixels + 1)

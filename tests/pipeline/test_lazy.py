@@ -53,7 +53,7 @@ def test_blocks_search_along_the_same_axis_as_the_whole(shape):
     rng = np.random.default_rng(0)
     clean = 2000 * gaussian_filter(rng.standard_normal(shape, np.float32), (1, 5, 5))
     noisy = clean + 20 * rng.standard_normal(shape, np.float32)
-    denoiser = cosparse.Denoiser(20, **FAST).fit(noisy)
+    denoiser = cosparse.Denoiser(20, series_axis=None, **FAST).fit(noisy)
     lazy, whole = denoiser.denoise(da.from_array(noisy), memory="4MB"), denoiser.denoise(noisy)
     assert lazy.npartitions > 1 and rms(lazy.compute() - whole) < 0.04 * rms(whole - clean)
 

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ..validation import check_integer
 
 ChannelAxis = int | Literal["auto"] | None
+SeriesAxis = ChannelAxis
 BatchAxes = int | Sequence[int] | Literal["auto"]
 Region = tuple[slice, ...]
 
@@ -39,36 +40,47 @@ def _widest(dtype: np.dtype) -> np.dtype:
 
 @dataclass(frozen=True)
 class Layout:
-    """The role of each axis of an array. Spatial axes of length 1 are left out of the planes."""
+    """The role of each axis of an array. Spatial axes of length 1 are left out of the planes.
+
+    The axis of a series counts among the spatial ones.
+    """
 
     shape: tuple[int, ...]
     channel_axis: int | None
     batch_axes: tuple[int, ...]
+    series_axis: int | None = None
 
     @classmethod
     def of(
-        cls, shape: tuple[int, ...], channel_axis: ChannelAxis = "auto", batch_axes: BatchAxes = ()
+        cls,
+        shape: tuple[int, ...],
+        channel_axis: ChannelAxis = "auto",
+        batch_axes: BatchAxes = (),
+        series_axis: SeriesAxis = None,
     ) -> "Layout":
         """Check the axis options against `shape`, and settle "auto" as far as the shape can."""
         ndim = len(shape)
         listed: Any = () if is_auto(batch_axes) else batch_axes if np.iterable(batch_axes) else [batch_axes]
         batch = tuple(check_integer("batch_axes", axis, -ndim, ndim - 1) % ndim for axis in listed)
-        if isinstance(channel_axis, str):
-            if channel_axis != "auto":
-                raise ValueError(f"channel_axis must be 'auto', None or an axis; got {channel_axis!r}")
-            is_colour = ndim - len(batch) >= 3 and 2 <= shape[-1] <= 4 and ndim - 1 not in batch
-            channel = ndim - 1 if is_colour else None
-        elif channel_axis is None:
-            channel = None
-        else:
-            channel = check_integer("channel_axis", channel_axis, -ndim, ndim - 1) % ndim
+        channel, series = (
+            _named_axis("channel_axis", channel_axis, ndim),
+            _named_axis("series_axis", series_axis, ndim),
+        )
+        is_colour = ndim - len(batch) >= 3 and 2 <= shape[-1] <= 4 and ndim - 1 not in (*batch, series)
+        channel = ndim - 1 if is_auto(channel_axis) and is_colour else channel
+        if series is not None and series in (*batch, channel):
+            raise ValueError(f"series_axis must not be the channel_axis or in batch_axes; got {series_axis}")
         if len(set(batch)) < len(batch) or channel in batch:
             raise ValueError(
                 f"batch_axes and channel_axis must name different axes; got {batch_axes} and {channel_axis}"
             )
-        layout = cls(tuple(shape), channel, tuple(sorted(batch)))
+        layout = cls(tuple(shape), channel, tuple(sorted(batch)), series)
         if len(batch) + (channel is not None) == ndim:
             raise ValueError("batch_axes and channel_axis must leave an axis to denoise along")
+        if layout.denoised_axes == [series]:
+            raise ValueError(
+                "series_axis must leave an axis for the scene; a single trace needs no series_axis"
+            )
         if len(layout.space) > MAX_SPATIAL_AXES:
             raise ValueError(
                 f"data may have at most {MAX_SPATIAL_AXES} spatial axes; name the others in batch_axes"
@@ -90,6 +102,12 @@ class Layout:
     def space(self) -> tuple[int, ...]:
         """The shape of one plane."""
         return tuple(self.shape[axis] for axis in self.spatial_axes)
+
+    @property
+    def series(self) -> int | None:
+        """The series' place in `space`, if there is one and a scene beside it."""
+        axes = self.spatial_axes
+        return axes.index(self.series_axis) if self.series_axis in axes and len(axes) > 1 else None
 
     @property
     def item_count(self) -> int:
@@ -134,6 +152,12 @@ class Layout:
     def put(self, out: NDArray, planes: NDArray, item: tuple[int, ...] = ()) -> None:
         """Write planes to one item of `out`."""
         self.view(out, item)[...] = join_complex(planes) if out.dtype.kind == "c" else planes
+
+
+def _named_axis(name: str, axis: ChannelAxis, ndim: int) -> int | None:
+    if isinstance(axis, str) and not is_auto(axis):
+        raise ValueError(f"{name} must be 'auto', None or an axis; got {axis!r}")
+    return None if axis is None or is_auto(axis) else check_integer(name, axis, -ndim, ndim - 1) % ndim
 
 
 def shape_of(region: Region) -> tuple[int, ...]:

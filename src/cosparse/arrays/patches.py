@@ -31,6 +31,11 @@ def _grow_patch(space: Shape, size: int, steps: tuple[float, ...]) -> Shape:
     return tuple(patch)
 
 
+def middle_of(space: Shape, sides: Shape) -> tuple[slice, ...]:
+    """The region with these sides in the middle of `space`."""
+    return tuple(slice((n - side) // 2, (n + side) // 2) for n, side in zip(space, sides, strict=True))
+
+
 def sample_patches(planes: NDArray, patch: Shape, count: int, rng: np.random.Generator) -> NDArray:
     """Up to `count` different random patches of the planes, as rows. Each lies in one plane."""
     windows = sliding_window_view(planes, (1, *patch))

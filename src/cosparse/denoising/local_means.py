@@ -3,11 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays.patches import fit_patch
+from ..noise.scaling import local_mean_box
 from .method import WhitenedPlanes
-
-# The samples in a box that is applied twice. It lets 0.1% of the noise back in, and more of the scene.
-_BOX = 21**2
 
 
 def keep_local_means(noisy: WhitenedPlanes, estimate: NDArray, mosaic: int | None) -> None:
@@ -17,8 +14,7 @@ def keep_local_means(noisy: WhitenedPlanes, estimate: NDArray, mosaic: int | Non
     """
     from scipy.ndimage import uniform_filter
 
-    box = fit_patch(noisy.extent or estimate.shape[1:], _BOX)
-    sides = [1, *(side | 1 for side in box)]
+    sides = [1, *local_mean_box(noisy.extent or estimate.shape[1:])]
     sites = (
         [np.s_[..., y::mosaic, x::mosaic] for y, x in np.ndindex(mosaic, mosaic)] if mosaic else [np.s_[...,]]
     )

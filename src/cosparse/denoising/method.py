@@ -15,6 +15,8 @@ from ..validation import check_choice, check_number, random_generator
 
 METHODS = get_args(Method)
 MAX_PATCH_SIZE = 1024
+#: In units of the noise: where float32 stops resolving it after a pass's rounding errors.
+FLOAT32_RANGE = 5e4
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,15 @@ class Reading:
     Parameters
     ----------
     axes
-        One letter for each axis, in place of what the file says: X, Y and Z for space, T for time,
-        C for channels, N for independent items. Example: NYX.
+        One letter for each axis, in place of what the file says: X, Y and Z for space, T for time or
+        another series, C for channels, N for independent items. Example: NYX.
     channel_axis
         The axis, counted from 0, that holds channels.
     batch_axes
         The axes, counted from 0, whose items are independent.
+    series_axis
+        The axis, counted from 0, along which one scene repeats, such as time, band or direction, or none.
+        By default it is the file's time, or is recognised.
     spacing
         The distance between samples, one number for each axis, in place of the file's.
     columns
@@ -35,6 +38,7 @@ class Reading:
     axes: str | None = None
     channel_axis: int | Literal["auto"] | None = "auto"
     batch_axes: tuple[int, ...] | None = None
+    series_axis: int | Literal["auto"] | None = "auto"
     spacing: tuple[float, ...] | None = None
     columns: tuple[str, ...] | None = None
     delimiter: str | None = None

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import formats
-from ..arrays.layout import Layout, Region, is_auto, result_dtype
+from ..arrays.layout import Layout, Region, SeriesAxis, is_auto, result_dtype
 from ..formats.image import AXES, Image
 from ..formats.raw import RawArray
 from ..memory import require_memory
@@ -53,6 +53,16 @@ def _relabel(image: Image, reading: Reading) -> Image:
         axes[check_integer("--channel-axis", reading.channel_axis, -len(axes), len(axes) - 1)] = "C"
     for axis in reading.batch_axes or ():
         axes[check_integer("--batch-axes", axis, -len(axes), len(axes) - 1)] = "N"
+    if reading.series_axis not in ("auto", None):
+        at = check_integer("--series-axis", reading.series_axis, -len(axes), len(axes) - 1)
+        if at % len(axes) in [
+            axis % len(axes)
+            for axis in (reading.channel_axis, *(reading.batch_axes or ()))
+            if isinstance(axis, int)
+        ]:
+            raise ValueError("--series-axis must differ from --channel-axis and --batch-axes")
+        axes = ["Q" if axis == "T" else axis for axis in axes]
+        axes[at] = "T"
     if "S" in image.axes and axes[at := image.axes.index("S")] == "C":
         axes[at] = "S"
     if image.alpha and "".join(axes).find("S") != image.axes.index("S"):
@@ -87,12 +97,15 @@ class ImageSource:
         The options `channel_axis`, `batch_axes` and `spacing`.
     open_roles
         Those of the first two that neither the file nor the user has settled.
+    series_axis
+        That option, where the user has settled it. Otherwise it is "auto".
     """
 
     image: Image
     array: Any
     roles: dict[str, Any]
     open_roles: tuple[str, ...]
+    series_axis: SeriesAxis
 
     @classmethod
     def of(cls, image: Image, reading: Reading, scratch: Path | None = None) -> "ImageSource":
@@ -116,14 +129,20 @@ class ImageSource:
             "batch_axes": not roles["batch_axes"] and reading.batch_axes is None,
         }
         open_roles = () if reading.axes else tuple(name for name in is_open if is_open[name])
-        return cls(image.storing(array), array, roles, open_roles)
+        is_settled = reading.axes or reading.series_axis != "auto"
+        series: SeriesAxis = (
+            None if reading.series_axis is None else _time_axis(image) if is_settled else "auto"
+        )
+        return cls(image.storing(array), array, roles, open_roles, series)
 
     def options(self, arguments: Mapping[str, Any]) -> Options:
         """The options for denoising this image. What its file leaves open is recognised from the data."""
         given = {"mosaic": "auto", **arguments} | self.roles | dict.fromkeys(self.open_roles, "auto")
         if is_auto(given["mosaic"]) and self.image.mosaic:
             given["mosaic"] = self.image.mosaic
-        return recognised_options(self, given)
+        return recognised_options(
+            self, given | {"series_axis": self.series_axis}, None, _time_axis(self.image)
+        )
 
     def axes_in(self, layout: Layout) -> str:
         """The image's letters, with C and N for the axes that were recognised as such."""
@@ -185,6 +204,16 @@ def _decoded(image: Image) -> NDArray:
     if stored.shape != image.shape:
         raise ValueError(f"the header declares shape {image.shape}, but the data has {stored.shape}")
     return stored
+
+
+def _time_axis(image: Image) -> int | None:
+    """None for a signal, whose time is its only space."""
+    scene = [
+        axis
+        for axis, length in zip(image.axes, image.shape, strict=True)
+        if axis not in "TCSN" and length > 1
+    ]
+    return image.axes.index("T") if "T" in image.axes and scene else None
 
 
 def _spacing(image: Image) -> tuple[float, ...] | None:

@@ -113,7 +113,7 @@ def _geometry(slices: Sequence[Frame], spacing: dict[str, float]) -> dict[str, A
 def stacked(image: Image, grid: NDArray, frames: Sequence[Frame]) -> Image:
     """An image that has its frames in a row, laid out on a grid from `stack_frames`.
 
-    Repeats are independent items, since echoes and directions are no sequence to smooth along.
+    Repeats, such as echoes and directions, are a series.
     """
     leading, plane = grid.shape[len(grid) == 1 :], image.shape[image.axes.index("Y") :]
     slopes, intercepts = (
@@ -122,7 +122,7 @@ def stacked(image: Image, grid: NDArray, frames: Sequence[Frame]) -> Image:
     return replace(
         image,
         shape=(*leading, *plane),
-        axes="NZ"[-len(leading) :] + image.axes[image.axes.index("Y") :],
+        axes="TZ"[-len(leading) :] + image.axes[image.axes.index("Y") :],
         decode=lambda: image.decode()[grid].reshape(*leading, *plane),
         scale=(slopes, intercepts),
         **_geometry([frames[index] for index in grid[0]], image.spacing),

@@ -16,9 +16,10 @@ from ..arrays.patches import Shape
 from ..choices import NoiseKind
 from .curve import VarianceCurve
 from .fills import find_fills
+from .floor import Floor
 from .model import NoiseModel
 from .patches import Patches
-from .repeats import unshared_part
+from .repeats import is_scene_shared, unshared_part
 from .rician import fit_rician
 from .sampling import Sample
 from .spectrum import ColouredFit, fit_coloured
@@ -29,25 +30,35 @@ from .white import WhiteFit, fit_white
 # Removed wrongly, stripes with up to this share of the other noise's variance would cost less than it gains.
 _SAFE_STRIPES = 0.7
 # With less excess over its floor, the noise is so nearly white that a spectrum would mostly fit the scene.
-_LEAST_EXCESS = 0.2
+# Between repeats there is little scene to fit.
+_LEAST_EXCESS, _LEAST_CERTAIN_EXCESS = 0.2, 0.08
+# With fewer samples between repeats, the floor of all the data is steadier.
+_ENOUGH_UNSHARED = 2**14
 _ROUGH_COUNT = 2000
 
 
 def candidate_models(
-    stack: NDArray, bounds: NDArray, extent: Shape, noise: NoiseKind, is_complex: bool, is_mosaic: bool
+    stack: NDArray,
+    bounds: NDArray,
+    extent: Shape,
+    noise: NoiseKind,
+    series: int | None,
+    is_level_free: bool,
+    is_mosaic: bool,
 ) -> Iterator[NoiseModel]:
     """For excerpts (channels, excerpts, *space) that lie within `bounds` of an array with this `extent`.
 
     With "auto" the last model is no noise at all. The other kinds say what the noise is, and get one model.
+    `series` is the axis of space along which the scene repeats. If `is_level_free`, the variance is known not
+    to depend on the level.
     """
     if (data := NoisyChannels.of(stack, bounds)) is None:
         yield _no_noise(stack)
     elif noise in ("gaussian", "rician"):
         yield data.constant_model(noise == "rician")
     else:
-        # The noise in the parts of complex data does not depend on their level.
-        form: Form = "constant" if is_complex else "line" if noise == "poisson" else "any"
-        yield from replace(data, is_raw=is_mosaic).structured_models(form, extent, noise)
+        form: Form = "constant" if is_level_free else "line" if noise == "poisson" else "any"
+        yield from replace(data, is_raw=is_mosaic, series=series).structured_models(form, extent, noise)
 
 
 def rough_model(stack: NDArray, is_rician: bool = False) -> NoiseModel:
@@ -68,6 +79,7 @@ class NoisyChannels:
     channels: list[int]
     patches: Patches
     is_raw: bool = False  #: Whether it is a sensor's mosaic, whose noise nothing has spread yet.
+    series: int | None = None
 
     @classmethod
     def of(cls, stack: NDArray, bounds: NDArray, **effort: int) -> "NoisyChannels | None":
@@ -100,20 +112,32 @@ class NoisyChannels:
 
     def fits(self, form: Form, extent: Shape, noise: NoiseKind) -> tuple[WhiteFit, ColouredFit | None]:
         """The white fit and, unless that leaves no doubt, the likeliest correlated one."""
-        white = fit_white(self.patches, form, extent, is_wary=noise == "auto")
-        floor = sorted(white.floors, key=lambda floor: floor.excess)[len(white.floors) // 3]
-        is_level = floor.excess < _LEAST_EXCESS and noise != "correlated"
-        # A floor from a small corner of the data does not outweigh what repeats show.
-        if self.is_raw or (is_level and (floor.flat_share > 0.05 or self.stack.ndim < 5)):
-            return white, None
         sample = self.patches.sample
-        if offsets := [each.offsets for each in self.stripes.values()]:
-            options = [Patches.of(replace(sample, stack=sample.stack - sum(offsets)))]
+        repeats = Patches.of(part) if (part := unshared_part(sample, self.series)) else None
+        is_certain = bool(repeats and is_scene_shared(repeats.sample))
+        if repeats and is_certain and repeats.sample.size >= _ENOUGH_UNSHARED:
+            # What the repeats of one scene do not share is noise. Only a wary fit asks what channels share.
+            white = fit_white(repeats, form, extent, is_wary=noise == "auto" and len(self.channels) > 1)
+            floor, options = self._tilted_floor(white, noise, _LEAST_CERTAIN_EXCESS), [repeats]
         else:
-            options = [self.patches, Patches.of(repeats) if (repeats := unshared_part(sample)) else None]
-        fits = (fit_coloured(each, form, extent, floor, noise == "correlated") for each in options if each)
-        fits = (fit for fit in fits if fit and (fit.source == "repeats" or not is_level))
+            white = fit_white(self.patches, form, extent, is_wary=noise == "auto")
+            floor = self._tilted_floor(white, noise, _LEAST_EXCESS)
+            options = [self.patches, repeats] if repeats else [self.patches]
+        if not floor:
+            return white, None
+        if offsets := [each.offsets for each in self.stripes.values()]:
+            level = Patches.of(replace(sample, stack=sample.stack - sum(offsets)))
+            options = [level] if level else []
+        fits = (
+            fit_coloured(each, form, extent, floor, noise == "correlated", is_certain and each is repeats)
+            for each in options
+        )
         return white, max(filter(None, fits), key=lambda fit: fit.odds, default=None)
+
+    def _tilted_floor(self, white: WhiteFit, noise: NoiseKind, least: float) -> Floor | None:
+        """A typical channel's floor, unless it is so level that the noise is white."""
+        floor = sorted(white.floors, key=lambda floor: floor.excess)[len(white.floors) // 3]
+        return None if self.is_raw or (floor.excess < least and noise != "correlated") else floor
 
     def white_model(self, fit: WhiteFit, noise: NoiseKind = "auto") -> NoiseModel:
         """The fit in the data's units."""

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from .sampling import Sample, cut_windows
+from ..arrays.patches import fit_patch
+from .sampling import Repeats, Sample, cut_windows
 
 _LONGEST_RUN = 32
+# The most that the steps of noise grow from 2 samples apart to 4, and the samples in two boxes side by side.
+_MOST_GROWTH, _BOX_PAIR = 1.1, 200
 
 
-def unshared_part(sample: Sample) -> Sample | None:
-    """Runs of repeats reduced to their weakest principal components, in which the scene cancels.
-
-    None unless the scene repeats along one of three or more axes.
-    """
-    if sample.stack.ndim < 5 or (axis := _repeat_axis(sample)) is None:
+def unshared_part(sample: Sample, axis: int | None) -> Sample | None:
+    """Runs of repeats along an axis as their weakest principal components, in which the scene cancels."""
+    if axis is None or sample.stack.shape[2 + axis] < 2:
         return None
     slices = np.moveaxis(sample.stack, 2 + axis, -1)
     length = slices.shape[-1] // -(-slices.shape[-1] // _LONGEST_RUN)
@@ -36,28 +36,31 @@ def unshared_part(sample: Sample) -> Sample | None:
     noise = np.where(np.isnan(means), np.nan, ((runs - runs[..., :1]) @ weakest).reshape(means.shape))
     noise, means = (np.ascontiguousarray(np.moveaxis(each, -1, 2 + axis)) for each in (noise, means))
     return replace(
-        sample, stack=noise, fills=(), repeat_axis=axis, means=means, repeats=length, has_levels=are_alike
+        sample, stack=noise, fills=(), repeats=Repeats(axis, length, means, are_alike, sample.limits)
     )
 
 
 def is_scene_shared(sample: Sample) -> bool:
-    """Whether this is an unshared part with less detail than the repeats share, as no moving scene has."""
-    if sample.means is None or sample.repeat_axis is None:
+    """Whether this is an unshared part with less detail than the repeats share, as no moving scene has.
+
+    A dim scene shows only in the means of boxes. That is enough where the rest is no coarser than noise.
+    """
+    if not sample.repeats:
         return False
-    ratios = replace(sample, stack=sample.means).steps(1) / (sample.steps(1) + 1e-30)
-    return bool(np.median(np.delete(ratios, sample.repeat_axis)) > 1)
-
-
-def _repeat_axis(sample: Sample) -> int | None:
-    """Of the axes on which neighbours are no more alike than samples further apart, the most shared."""
-    space = sample.stack.shape[2:]
-    growth = np.where(np.greater(space, 2), sample.steps(2) / (sample.steps(1) + 1e-30) - 1, np.inf)
-
-    def covariance_of_halves(axis: int) -> float:
-        line = tuple(min(n, 16) if other == axis else 1 for other, n in enumerate(space))
-        signs = np.sign(np.nan_to_num(cut_windows(sample.stack[:1], line, 4000)[0][0]))
-        first, second = (half.mean(axis=1) for half in np.array_split(signs, 2, axis=1))
-        return float(np.mean(first * second) - first.mean() * second.mean())
-
-    alike = np.flatnonzero(growth < max(0.5 * np.median(growth), 0.03)).tolist()
-    return max(alike, key=covariance_of_halves, default=None)
+    scene, axis = replace(sample, stack=sample.repeats.means), sample.repeats.axis
+    fine = np.delete(sample.steps(1), axis) + 1e-30
+    if np.median(np.delete(scene.steps(1), axis) / fine) > 1:
+        return True
+    if (np.delete(sample.steps(4), axis) > _MOST_GROWTH * np.delete(sample.steps(2), axis)).any():
+        return False
+    space = [1 if at == axis else n for at, n in enumerate(sample.stack.shape[2:])]
+    shape = fit_patch(tuple(space), _BOX_PAIR)
+    contrasts = []
+    for stack in (scene.stack, sample.stack):
+        boxes = cut_windows(stack[:1], shape, 400)[0][0]
+        halves = np.nan_to_num(boxes).reshape(-1, *shape).swapaxes(1, 1 + int(np.argmax(shape)))
+        half = halves.shape[1] // 2
+        contrasts.append(
+            np.abs((halves[:, :half] - halves[:, -half:]).reshape(len(boxes), -1).sum(axis=1)).mean()
+        )
+    return bool(contrasts[0] > contrasts[1])

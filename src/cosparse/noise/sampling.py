@@ -28,6 +28,18 @@ class Windows(NamedTuple):
     independence: float  #: What a window counts for, given how much they overlap.
 
 
+class Repeats(NamedTuple):
+    """What is known of the repeats of a scene besides their unshared part."""
+
+    axis: int
+    length: int
+    means: NDArray  #: The scene, as the mean of so many, in the shape of that part.
+    has_levels: (
+        bool  #: False if they differ so much, as in a diffusion scan, that their mean is the level of none.
+    )
+    limits: list[tuple[float, float]]
+
+
 @dataclass(frozen=True)
 class Sample:
     """Excerpts of shape (channels, excerpts, *space), as ``(value − centre) / unit``.
@@ -38,11 +50,8 @@ class Sample:
         Where each excerpt starts and ends, as shares of the whole array's sides: (2, excerpts, axes).
     fills
         For each channel, the values of padding, masks and saturated regions.
-    repeat_axis, means, repeats
-        If not None, the stack holds what repeats along this axis of space do not share, and `means` the
-        scene, as the mean of so many `repeats`.
-    has_levels
-        False if the repeats differ so much, as in a diffusion scan, that their mean is the level of none.
+    repeats
+        If not None, the stack holds only what these do not share.
     """
 
     stack: NDArray
@@ -50,10 +59,7 @@ class Sample:
     units: NDArray
     bounds: NDArray
     fills: tuple[NDArray, ...] = ()
-    repeat_axis: int | None = None
-    means: NDArray | None = None
-    repeats: int = 1
-    has_levels: bool = True
+    repeats: Repeats | None = None
 
     @classmethod
     def of(cls, stack: NDArray, bounds: NDArray) -> "Sample":
@@ -80,7 +86,7 @@ class Sample:
     @functools.cached_property
     def covariance(self) -> NDArray:
         """That of the channels about a plane, since a mere slope is no scene. Outliers are drawn in."""
-        stack = self.stack if self.means is None else self.means
+        stack = self.repeats.means if self.repeats else self.stack
         some, corners = cut_windows(stack, (1,) * (stack.ndim - 2), 4096)
         present = ~np.isnan(some[..., 0]).all(axis=0)
         if not present.any():
@@ -102,7 +108,11 @@ class Sample:
     @functools.cached_property
     def limits(self) -> list[tuple[float, float]]:
         """Where each channel was clipped."""
-        return [clipping_limits(planes.ravel()) for planes in self.stack]
+        return (
+            self.repeats.limits
+            if self.repeats
+            else [clipping_limits(planes.ravel()) for planes in self.stack]
+        )
 
     def steps(self, lag: int) -> NDArray:
         """The mean size of the differences over `lag` samples along each axis, outliers drawn in."""
@@ -125,7 +135,10 @@ class Sample:
 
         They are cubes, unless they are to follow the data and be longest where it changes least.
         """
-        space = [1 if axis == self.repeat_axis else n for axis, n in enumerate(self.stack.shape[2:])]
+        space = [
+            1 if self.repeats and axis == self.repeats.axis else n
+            for axis, n in enumerate(self.stack.shape[2:])
+        ]
         shape = fit_patch(tuple(space), size, self.spacing if follows_data else None)
         values, corners = cut_windows(self.stack, shape, count)
         averaging = np.full(values.shape[2], 1 / values.shape[2], values.dtype)
@@ -133,7 +146,7 @@ class Sample:
             share = gaps @ averaging
             means = np.nan_to_num(values) @ averaging / np.where(share < 0.06, 1 - share, np.nan)
             values = np.where(gaps, means[..., None], values)
-        levels = (values if self.means is None else cut_windows(self.means, shape, count)[0]) @ averaging
+        levels = (cut_windows(self.repeats.means, shape, count)[0] if self.repeats else values) @ averaging
         usable = ~np.isnan(levels)
         for channel, fills in enumerate(self.fills):
             if fills.size:

@@ -6,13 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.filling import fill_missing
+from ..arrays.patches import Shape, fit_patch
 from .curve import VarianceCurve
 from .stabilise import Stabiliser, curve_stabiliser, rician_stabiliser
 
 # The side of the box, applied twice, that tells a map's trend from its scatter, and the data's shading.
 _TREND_SIDE, _SHADING_SIDE = 3, 13
-# The samples in the box over which the mean is kept.
-_MEAN_SAMPLES = 21**2
+# Applied twice, a box of so many samples lets 0.1% of the noise back in, and more of the scene.
+_MEAN_SAMPLES, _MEAN_SLICES = 21**2, 127
 
 
 class Scaling(Protocol):
@@ -63,6 +64,7 @@ class MeanKept(NamedTuple):
     table: Stabiliser
     curve: VarianceCurve
     noisy: NDArray
+    series: int | None
 
     def apply(self, plane: NDArray) -> NDArray:
         return self.table.forward(plane)
@@ -75,7 +77,7 @@ class MeanKept(NamedTuple):
             if np.isfinite(limit) and self.curve.gain <= 0:  # Near it, the mean is meant to move.
                 residual[np.abs(levels - limit) < 2.5 * float(self.curve(limit)) ** 0.5] = 0
         # What is missing nearby is shared out by σ, so that bright parts do not spill into dark ones.
-        side = round(_MEAN_SAMPLES ** (1 / residual.ndim)) | 1
+        side = local_mean_box(residual.shape, self.series)
         residual = _box(residual, side)
         residual /= _box(sigmas, side).clip(sigmas.min())
         levels += sigmas * _box(residual, side)
@@ -96,7 +98,16 @@ class Mapped(NamedTuple):
         return self.first.undo(Linear(self.centre, self.factors).undo(estimate))
 
 
-def _box(values: NDArray, side: int) -> NDArray:
+def local_mean_box(space: Shape, series: int | None = None) -> list[int]:
+    """The sides of the box in which means are kept. It is long in a series, or it would smear events."""
+    if series is None:
+        return [side | 1 for side in fit_patch(space, _MEAN_SAMPLES)]
+    length = min(space[series], _MEAN_SLICES)
+    sides = fit_patch(space[:series] + space[series + 1 :], max(25, _MEAN_SAMPLES // length))
+    return [side | 1 for side in (*sides[:series], length, *sides[series:])]
+
+
+def _box(values: NDArray, side: int | list[int]) -> NDArray:
     from scipy.ndimage import uniform_filter
 
     return uniform_filter(values, side)
@@ -107,17 +118,21 @@ def _smooth(values: NDArray, side: int) -> NDArray:
 
 
 def curve_scaling(
-    plane: NDArray, curve: VarianceCurve, rician: bool, factors: NDArray | None = None
+    plane: NDArray,
+    curve: VarianceCurve,
+    rician: bool,
+    factors: NDArray | None = None,
+    series: int | None = None,
 ) -> Scaling:
     """The scaling for a plane whose noise follows `curve`, with these `factors` on its σ."""
     sigma = curve.variances[0] ** 0.5
     if factors is not None:
-        first = curve_scaling(plane, curve, rician)
-        return Mapped(first, factors, typical_value(first.apply(plane)))
+        first = curve_scaling(plane, curve, rician, None, series)
+        return Mapped(first, factors, typical_value(first.apply(plane.ravel()[:: plane.size // 2**14 | 1])))
     if rician:
         return Stabilised(rician_stabiliser(), sigma)
     if len(curve.levels) > 1:
-        return MeanKept(curve_stabiliser(curve), curve, plane)
+        return MeanKept(curve_stabiliser(curve), curve, plane, series)
     if curve.is_clipped:
         return Stabilised(curve_stabiliser(curve))
     return Linear(typical_value(plane), sigma)

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from ..arrays.patches import Shape
 from ..validation import check_sides
-from .periodogram import along_axes
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +17,7 @@ class SigmaMap:
     ----------
     factors
         One for the centre of each of some equal cells, with an axis for each spatial axis of the data.
+        Along a series there may be one for each slice.
     extent
         The shape in space of the data that they describe.
     """
@@ -42,9 +42,22 @@ class SigmaMap:
 
     def on_grid(self, places: list[NDArray]) -> NDArray:
         """The factors at given shares of each side, with length 1 along the axes on which they are equal."""
-        cells = self.factors.shape
-        weights = [_weights(at if n > 1 else at[:1], n) for at, n in zip(places, cells, strict=True)]
-        return np.exp(along_axes(np.log(self.factors, dtype=np.float32), weights))
+        logarithms = np.log(self.factors, dtype=np.float32)
+        for axis, (at, cells) in enumerate(zip(places, self.factors.shape, strict=True)):
+            if cells == self.extent[axis] > 1:
+                logarithms = logarithms.take((at * cells).astype(int), axis, mode="clip")
+            else:
+                weights = _weights(at if cells > 1 else at[:1], cells)
+                logarithms = np.moveaxis(np.tensordot(weights, logarithms, (1, axis)), 0, axis)
+        return np.exp(logarithms, order="C")
+
+    @classmethod
+    def of_slices(cls, factors: NDArray, axis: int, extent: Shape, smooth: "SigmaMap | None") -> "SigmaMap":
+        """A factor for each slice along an axis, times those of a smooth map if there is one."""
+        smooth = smooth or cls(np.ones((1,) * len(extent)), extent)
+        cells = [len(factors) if at == axis else n for at, n in enumerate(smooth.factors.shape)]
+        grid = smooth.on_grid([(np.arange(n) + 0.5) / n for n in cells])
+        return cls(grid * factors.reshape(-1, *[1] * (len(extent) - 1 - axis)), extent)
 
     def at(self, places: NDArray) -> NDArray:
         """The factors at places of shape (count, axes), which are shares of each side."""

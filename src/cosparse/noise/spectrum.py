@@ -14,7 +14,6 @@ from ..arrays.patches import Shape
 from .floor import Floor
 from .patches import FEW_CHANNELS, Patches
 from .periodogram import Periodogram, power_of
-from .repeats import is_scene_shared
 from .variances import Form, Variances, fit_variances
 
 #: A spectrum is admitted if these weights on its evidence sum to over 0. benchmarks/tune_noise.py fits them.
@@ -61,11 +60,14 @@ class ColouredFit(NamedTuple):
 
 
 def fit_coloured(
-    patches: Patches, form: Form, extent: Shape, white: Floor, is_long: bool
+    patches: Patches, form: Form, extent: Shape, white: Floor, is_long: bool, is_certain: bool
 ) -> ColouredFit | None:
-    """The spectrum of the quietest windows; None if there are too few. `is_long` takes wider windows."""
+    """The spectrum of the quietest windows; None if there are too few.
+
+    `is_long` takes wider windows. `is_certain` says that the patches are known to hold only noise.
+    """
     sample = patches.sample
-    axes = sample.stack.ndim - 2 - (sample.repeat_axis is not None)
+    axes = sample.stack.ndim - 2 - bool(sample.repeats)
     usual = {1: 64, 2: 256}.get(axes, 512) * (4 if is_long else 1)
     size = int(np.clip(sample.size // 180, 8 if axes == 1 else 25, usual))
     count = min(_WINDOWS // math.isqrt(len(sample.stack) // 4 + 1), 2 ** min(axes, 3) * sample.size // size)
@@ -78,11 +80,12 @@ def fit_coloured(
         return None
 
     # A map or a free curve could also make a texture look even.
-    is_certain, are_few = is_scene_shared(sample), 1 < len(sample.stack) <= FEW_CHANNELS
+    are_few = 1 < len(sample.stack) <= FEW_CHANNELS
     details = [
         each._replace(is_toned=are_few or is_certain) for each in patches.details_of(_whitened(patches))
     ]
-    fit = fit_variances(details, form if sample.has_levels else "constant", extent if is_certain else None)
+    form = "constant" if sample.repeats and not sample.repeats.has_levels else form
+    fit = fit_variances(details, form, extent if is_certain else None)
     units = np.sqrt(
         [fit.at(c, each[usable], windows.places[usable]) for c, each in enumerate(windows.levels)]
     )
@@ -104,7 +107,7 @@ def fit_coloured(
     brightness = mixing[:, 0] / np.median(units, axis=1)
     ratio = brightness @ sample.covariance @ brightness / spectra[0].mean()
     # Repeats show a scene that is faint in each. That may not pass for more, since a moving scene blurs.
-    contrast = math.log(min(sample.repeats * ratio, ratio + 2) + 1e-9)
+    contrast = math.log(min((sample.repeats.length if sample.repeats else 1) * ratio, ratio + 2) + 1e-9)
     evidence = Evidence(
         1.0,
         *_correlations(spectra[0]),

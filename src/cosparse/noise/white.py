@@ -63,7 +63,7 @@ def _upper_bound(patches: Patches, form: Form, extent: Shape | None) -> WhiteFit
     floors = _floors_under(patches, fit)
     fit = fit.scaled([floor.variance for floor in floors])
     for channel, detail in enumerate(patches.details):
-        lines = line_floor(sample, channel) if detail.is_spread.mean() > 0.5 else None
+        lines = line_floor(sample, channel) if detail.is_spread.mean() > 0.5 and not sample.repeats else None
         if lines and EQUAL * lines.bound < fit.at(channel, detail.levels, detail.places).min():
             floors[channel], fit.curves[channel] = lines, VarianceCurve((0.0,), (lines.variance,))
     return WhiteFit(fit, floors)

@@ -37,18 +37,6 @@ class Whitening:
         """The level that troughs are filled to. A peaked spectrum needs more, or its filter would ring."""
         return _PROCESSED_FLOOR if self.processed else min(0.5, 0.02 * float(np.mean(self.spectrum**2)))
 
-    @property
-    def margins(self) -> list[int]:
-        """How far each axis is mirrored, so that the filters do not wrap around."""
-        return [min(length, 24 if len(self.space) <= 2 else 6) for length in self.space]
-
-    @property
-    def padded(self) -> Shape:
-        """The shape of the Fourier transforms."""
-        from scipy.fft import next_fast_len
-
-        return tuple(next_fast_len(n + 2 * m, True) for n, m in zip(self.space, self.margins, strict=True))
-
     def apply(self, plane: NDArray, origin: Shape, n_jobs: int | None) -> tuple[NDArray, NDArray]:
         """The plane with the peaks of its noise cut down, and the same whitened."""
         if self.spectrum.max() > 1.2 * _CAP:
@@ -67,14 +55,22 @@ class Whitening:
         return 0.96 * np.sqrt(np.minimum(self.spectrum, _CAP) + self.floor)
 
     def _filter(self, plane: NDArray, response: NDArray) -> NDArray:
-        from scipy.fft import irfftn, rfftn
+        from scipy.fft import irfftn, next_fast_len, rfftn
 
-        shape, margins = self.padded, self.margins
-        widths = [(m, size - n - m) for n, m, size in zip(self.space, margins, shape, strict=True)]
-        transform = rfftn(np.pad(plane, widths, "symmetric"))
-        transform *= resample(response.astype(plane.dtype), shape, transform.shape)
-        inside = tuple(slice(m, m + n) for n, m in zip(self.space, margins, strict=True))
-        return irfftn(transform, shape, overwrite_x=True)[inside]
+        # Only the axes along which the noise is correlated are filtered. They are mirrored, or it would wrap.
+        axes = [axis for axis, count in enumerate(response.shape) if count > 1] or [plane.ndim - 1]
+        widths, inside = [(0, 0)] * plane.ndim, [slice(None)] * plane.ndim
+        for axis in axes:
+            margin = min(length := self.space[axis], 24 if len(self.space) <= 2 else 6)
+            widths[axis] = margin, next_fast_len(length + 2 * margin, True) - length - margin
+            inside[axis] = slice(margin, margin + length)
+        padded = np.pad(plane, widths, "symmetric")
+        transform = rfftn(padded, axes=axes)
+        grid, kept = (
+            [n if axis in axes else 1 for axis, n in enumerate(each.shape)] for each in (padded, transform)
+        )
+        transform *= resample(response.astype(plane.dtype), tuple(grid), tuple(kept))
+        return irfftn(transform, [grid[axis] for axis in axes], axes, overwrite_x=True)[*inside]
 
 
 def threshold_dct(plane: NDArray, spectrum: NDArray, origin: Shape, n_jobs: int | None) -> NDArray:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.layout import result_dtype, with_gaps_of
+from ..denoising.events import keep_events
 from ..denoising.local_means import keep_local_means
 from ..denoising.oversampling import denoise_at_both_scales
 from ..parallel import Progress, map_in_order, serial_blas, split_progress
@@ -14,7 +15,7 @@ from .excerpts import read_excerpts
 from .fit import Fitted, fit
 from .options import Options
 from .source import ArraySource
-from .standardise import standardise
+from .standardise import Standardised, standardise
 
 # Items up to this many samples share the cores better side by side than one after another.
 _SMALL_ITEM = 300**2
@@ -54,15 +55,29 @@ def denoise_block(
 
 def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int, ...]) -> NDArray:
     """The denoised planes of what a block holds of one item."""
+    options = options if fitted.series else options.as_volume()
     (part,) = read_excerpts(options, block, [options.layout.region_of(item)])
-    if fitted.model and (noisy := fitted.whole or standardise(options, fitted.noise, part)):
-        estimate = denoise_at_both_scales(
-            fitted.model, noisy.whitened, options.method, options.n_jobs, options.progress
-        )
+    if (fitted.model or fitted.series) and (
+        noisy := fitted.whole or standardise(options, fitted.noise, part)
+    ):
+        noisy.restore(_estimate(options, fitted, noisy), part.planes)
+    return part.planes
+
+
+def _estimate(options: Options, fitted: Fitted, noisy: Standardised) -> NDArray:
+    whitened, noise, series = noisy.whitened, fitted.noise, fitted.series
+    share = series.volume if series else 1.0
+    stages = split_progress(options.progress, [4 * share, 1 - share])
+    if fitted.model:
+        estimate = denoise_at_both_scales(fitted.model, whitened, options.method, options.n_jobs, stages[0])
         # Correlated noise is strong in the local means, a curve's scaling keeps them already, and one
         # operator is applied as its paper says.
-        is_plain = not noisy.whitenings and all(len(curve.levels) == 1 for curve in fitted.noise.curves)
-        if fitted.noise.mosaic or (options.method.is_grouped and is_plain):
-            keep_local_means(noisy.whitened, estimate, fitted.noise.mosaic)
-        noisy.restore(estimate, part.planes)
-    return part.planes
+        is_plain = not noisy.whitenings and all(len(curve.levels) == 1 for curve in noise.curves)
+        if noise.mosaic or (options.method.is_grouped and is_plain):
+            keep_local_means(whitened, estimate, noise.mosaic)
+    if series:
+        across = series.denoise(whitened.planes, options.method, options.n_jobs, stages[1])
+        estimate = across + share * (estimate - across) if fitted.model else across
+    if options.method.is_grouped:
+        keep_events(whitened.planes, estimate, options.layout.series, options.n_jobs)
+    return estimate

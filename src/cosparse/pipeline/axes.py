@@ -1,4 +1,4 @@
-"""What the axes are where the user has not said: colours anywhere, and pages that are unrelated."""
+"""What the axes are where the user has not said: colours anywhere, unrelated pages, and a series."""
 
 import functools
 import math
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.layout import Layout, is_auto
+from ..arrays.series import find_series
 from ..noise.model import NoiseModel
 from .excerpts import draw_excerpts
 from .options import Options, layout_for
@@ -21,8 +22,13 @@ _SMALLEST_PAGE, _SHORTEST_LINE = 2500, 24
 _LEAST_SHARED = 0.35
 
 
-def recognised_options(source: Source, arguments: Mapping[str, Any], labels: Any = None) -> Options:
-    """`Options.of`, with the axes that were left to "auto" recognised from the data."""
+def recognised_options(
+    source: Source, arguments: Mapping[str, Any], labels: Any = None, time_axis: int | None = None
+) -> Options:
+    """`Options.of`, with the axes that were left to "auto" recognised from the data.
+
+    `time_axis` is what a file calls time. It is the series, unless it turns out to hold channels or pages.
+    """
     given, layout = dict(arguments), layout_for(source.shape, arguments, labels)
 
     @functools.cache
@@ -31,7 +37,7 @@ def recognised_options(source: Source, arguments: Mapping[str, Any], labels: Any
         return [each.planes[:4] for each in draw_excerpts(options, source, None, most=8)]
 
     if is_auto(given.get("channel_axis", "auto")) and layout.channel_axis is None:
-        short = [axis for axis, length in enumerate(layout.space) if length <= 4]
+        short = [axis for axis, length in enumerate(layout.space) if length <= 4 and axis != layout.series]
         if short and len(layout.space) - len(short) >= 2 and _may_lose_an_axis(given, layout):
             first, *others = np.moveaxis(excerpts(layout)[0], short[0] + 1, 0)
             if not all(np.array_equal(first, other, equal_nan=True) for other in others):  # Not mere copies.
@@ -41,9 +47,20 @@ def recognised_options(source: Source, arguments: Mapping[str, Any], labels: Any
         is_mosaic = given.get("mosaic") is not None and not is_auto(given["mosaic"])
         for axis, length in enumerate(layout.space[: -2 if is_mosaic else None]):
             is_large = math.prod(layout.space) >= _SMALLEST_PAGE * length
-            if is_large and length > 1 and _are_unrelated(np.concatenate(excerpts(layout)), axis + 1):
+            if (
+                is_large
+                and length > 1
+                and axis != layout.series
+                and _are_unrelated(np.concatenate(excerpts(layout)), axis + 1)
+            ):
                 given |= {"channel_axis": layout.channel_axis, "batch_axes": layout.spatial_axes[axis]}
+                layout = layout_for(source.shape, given, labels)
                 break
+    if is_auto(given.get("series_axis", "auto")) and len(layout.space) > 1:
+        if time_axis in layout.spatial_axes:
+            given["series_axis"] = time_axis
+        elif len(layout.space) > 2 and (found := find_series(np.concatenate(excerpts(layout)))) is not None:
+            given["series_axis"] = layout.spatial_axes[found]
     return Options.of(source, given, labels)
 
 

@@ -26,6 +26,8 @@ _LARGEST_BLOCK = 2**25
 _SMALL, _FEWEST_BLOCKS = 2**21, 10
 # The samples in a stored chunk, and in a block of small items.
 _TILE, _BATCH = 2**21, 2**22
+# Blocks are this many times longer in a series, since every repeat of the scene lowers its noise.
+_SERIES_FAVOUR = 5
 
 
 def sample_bytes(dtype: np.dtype, has_map: bool = False, is_restoring: bool = False) -> int:
@@ -115,7 +117,7 @@ class BlockGrid:
         shape = layout.shape
         steps = [1 if axis in layout.batch_axes else length for axis, length in enumerate(shape)]
         reaches = dict(zip(layout.spatial_axes, reach, strict=True))
-        pieces = dict.fromkeys(reaches, 1)
+        pieces, favours = dict.fromkeys(reaches, 1), {layout.series_axis: _SERIES_FAVOUR}
         while True:
             overlap = [reaches[axis] if pieces.get(axis, 1) > 1 else 0 for axis in range(len(shape))]
             tile = [_tile_side(layout, axis, step) for axis, step in enumerate(steps)]
@@ -124,7 +126,7 @@ class BlockGrid:
             divisible = [axis for axis in pieces if shape[axis] // (pieces[axis] + 1) >= reaches[axis]]
             if grid.block_size <= most or not divisible:
                 return grid
-            axis = max(divisible, key=lambda axis: steps[axis] / reaches[axis])
+            axis = max(divisible, key=lambda axis: steps[axis] / reaches[axis] / favours.get(axis, 1))
             pieces[axis] += 1 + pieces[axis] // 64
             steps[axis] = max(reaches[axis], -(-shape[axis] // pieces[axis]))
 

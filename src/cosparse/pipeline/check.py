@@ -3,7 +3,7 @@
 import math
 from dataclasses import replace
 
-from ..arrays.patches import fit_patch, patch_stride
+from ..arrays.patches import fit_patch, middle_of, patch_stride
 from ..denoising.local_means import keep_local_means
 from ..denoising.pilot import PATCH_SIZE, THRESHOLD
 from ..kernels.thresholding import threshold_patches
@@ -20,8 +20,7 @@ _TRIAL_SAMPLES = 2**15
 def trial_residual(options: Options, model: NoiseModel, excerpt: Excerpt) -> Residual:
     """The statistics of the median channel, after thresholding the DCT of the excerpt's middle."""
     space = excerpt.planes.shape[1:]
-    sides = fit_patch(space, max(1024, _TRIAL_SAMPLES // len(excerpt.planes)))
-    middle = [slice((n - side) // 2, (n + side) // 2) for n, side in zip(space, sides, strict=True)]
+    middle = middle_of(space, fit_patch(space, max(1024, _TRIAL_SAMPLES // len(excerpt.planes))))
     region = list(excerpt.region)
     for axis, part in zip(options.layout.spatial_axes, middle, strict=True):
         region[axis] = slice(region[axis].start + part.start, region[axis].start + part.stop)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays.layout import Region
-from ..arrays.patches import fit_patch
+from ..arrays.layout import Layout, Region
+from ..arrays.patches import Shape, fit_patch
 from .options import Options
 from .source import Source
 
@@ -32,16 +32,20 @@ def draw_excerpts(
     item: tuple[int, ...] | None,
     positions: int = POSITIONS,
     most: int = _MOST_ITEMS,
+    space: Shape | None = None,
 ) -> list[Excerpt]:
     """At `most` so many windows of one shape, from one item or from all. None is constant, unless all are.
 
     They depend on the data alone, not on where it is held. Those with the least padding come first.
+    Their shape in `space` is near a cube, unless it is given.
     """
     layout, window = options.layout, positions // _WINDOWS
     planes = layout.item_size // math.prod(layout.space) * (2 if options.dtype.kind == "c" else 1)
     budget = max(window, positions // math.isqrt(planes))
     count = layout.item_count if item is None else 1
-    space = layout.space if count * math.prod(layout.space) <= budget else fit_patch(layout.space, window)
+    space = space or (
+        layout.space if count * math.prod(layout.space) <= budget else fit_patch(layout.space, window)
+    )
     sides = dict(zip(layout.spatial_axes, space, strict=True))
     fixed = layout.region_of(item or (0,) * len(layout.batch_axes))
     if count == 1 and space == layout.space:
@@ -69,6 +73,14 @@ def draw_excerpts(
             break
     found.sort(key=lambda pair: -round(pair[0], 1))
     return [excerpt for _, excerpt in found[:wanted]] or excerpts[:1]
+
+
+def along_series(layout: Layout, longest: int, positions: int) -> Shape:
+    """The shape of a window that is long in the series, and has about so many positions in each slice."""
+    sides = list(fit_patch(tuple(n for at, n in enumerate(layout.space) if at != layout.series), positions))
+    if layout.series is not None:
+        sides.insert(layout.series, min(longest, layout.space[layout.series]))
+    return tuple(sides)
 
 
 def read_excerpts(options: Options, source: Source, regions: list[Region]) -> list[Excerpt]:

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 from ..denoising.learning import Model, learn
 from ..denoising.oversampling import binning_for
+from ..denoising.series.blend import SeriesBlend
 from ..noise.model import NoiseModel
 from ..parallel import serial_blas
 from .excerpts import Excerpt
 from .measuring import measure_noise
 from .options import Options
+from .series import series_blend
 from .source import Source
 from .standardise import Standardised, standardise
 
@@ -28,20 +30,25 @@ class Fitted:
     Attributes
     ----------
     model
-        None if the item has no noise.
+        None if the item has no noise, or is a series that does not need one.
     whole
         The item, ready for the method, if its only excerpt was all of it.
+    series
+        How the item is denoised, if it is a series and is better not taken for a volume alone.
     """
 
     noise: NoiseModel
     model: Model | None
     whole: Standardised | None = field(default=None, repr=False)
+    series: SeriesBlend | None = None
 
     def halo(self, options: Options) -> NDArray:
         """How far, along each axis, a block must extend for its core to be as good as the whole."""
         space = options.layout.space
         reach = self.model.halo(space, options.method) if self.model else np.ones(len(space))
         factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
+        if self.series:
+            reach = np.maximum(reach, self.series.halo(space))
         return np.ceil(factor * reach * (self.noise.enlargement or 1)).astype(int)
 
 
@@ -51,11 +58,17 @@ def fit(options: Options, source: Source, item: tuple[int, ...]) -> Fitted:
         noise, excerpts, _ = measured = measure_noise(options, source, item)
         measured.warn(bool(item))
         is_whole = excerpts[0].region == options.layout.region_of(item)
+        series = series_blend(options, source, item, noise)
+        options = options if series else options.as_volume()
+        if series and not series.volume:
+            return Fitted(noise, None, None, series)
         if options.model and not is_whole:
-            return Fitted(noise, options.model)
+            return Fitted(noise, options.model, None, series)
         if not (noisy := _standardised(options, noise, excerpts)):
             return Fitted(noise, None)
-        return Fitted(noise, options.model or _learn(options, noisy, ()), noisy[0] if is_whole else None)
+        return Fitted(
+            noise, options.model or _learn(options, noisy, ()), noisy[0] if is_whole else None, series
+        )
 
 
 def fit_model(arrays: Iterable[tuple[Options, Source, int | None]]) -> Model:

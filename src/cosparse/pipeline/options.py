@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.labels import aligned, axis_number
-from ..arrays.layout import BatchAxes, ChannelAxis, Layout, Region, is_auto, shape_of
+from ..arrays.layout import BatchAxes, ChannelAxis, Layout, Region, SeriesAxis, is_auto, shape_of
 from ..arrays.patches import Shape
 from ..choices import NoiseKind
 from ..denoising.learning import Model
@@ -31,6 +31,7 @@ class Settings:
     quality: str = "balanced"
     channel_axis: ChannelAxis = "auto"
     batch_axes: BatchAxes = "auto"
+    series_axis: SeriesAxis = "auto"
     mosaic: str | None = "auto"
     spacing: Sequence[float] | None = None
     patch_shape: int | Sequence[int] | None = None
@@ -120,6 +121,10 @@ class Options:
             progress=None,
         )
 
+    def as_volume(self) -> "Options":
+        """These options, with any series taken for one more axis of space."""
+        return replace(self, layout=replace(self.layout, series_axis=None))
+
     def corner(self, region: Region) -> Shape:
         """Where in the whole array's space a region starts."""
         pairs = zip(self.origin, self.layout.spatial_axes, strict=True)
@@ -148,7 +153,10 @@ def layout_for(shape: Shape, arguments: Mapping[str, Any], labels: Any) -> Layou
     names: Any = arguments.get("batch_axes", ())
     names = () if is_auto(names) else [names] if isinstance(names, str) or not np.iterable(names) else names
     batch = [axis_number("batch_axes", name, labels) for name in names]
-    return Layout.of(shape, axis_number("channel_axis", arguments.get("channel_axis", "auto"), labels), batch)
+    channel, series = (
+        axis_number(name, arguments.get(name, "auto"), labels) for name in ("channel_axis", "series_axis")
+    )
+    return Layout.of(shape, channel, batch, series)
 
 
 def _mosaic_period(pattern: Any, layout: Layout) -> int | Literal["auto"] | None:

@@ -54,7 +54,10 @@ class FittedBlocks:
             results = executor.map(task, len(items), POSITIONS * sample_bytes(options.dtype, options.has_map))
             fits = {items[index]: fitted for index, fitted in results}
             halo = np.max([fitted.halo(options) for fitted in fits.values()], axis=0).tolist()
-        return cls(options, source, fits, grid_for(options, budget, halo))
+        is_series = any(fitted.series for fitted in fits.values())
+        return cls(
+            options, source, fits, grid_for(options if is_series else options.as_volume(), budget, halo)
+        )
 
     def fit_of(self, block: Block) -> Fitted | None:
         """That of the item which the block is a part of."""

@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from ..arrays.filling import fill_missing
 from ..arrays.layout import mix_planes
 from ..arrays.repeats import without_repeats
-from ..denoising.method import WhitenedPlanes
+from ..denoising.method import FLOAT32_RANGE, WhitenedPlanes
 from ..noise.model import NoiseModel
 from ..noise.scaling import Scaling, curve_scaling, map_scaling
 from ..noise.whitening import Whitening
 from .excerpts import Excerpt
 from .options import Options
 
-# In units of the noise: where float32, and float64, stop resolving it after a pass's rounding errors.
-_FLOAT32_RANGE, _FLOAT64_RANGE = 5e4, 1e12
+# Like `FLOAT32_RANGE`. Values beyond it are left alone.
+_FLOAT64_RANGE = 1e12
 _FEWEST_TO_WHITEN = 16
 
 
@@ -93,7 +93,9 @@ def standardise(options: Options, model: NoiseModel, part: Excerpt) -> Standardi
     for channel in channels:
         plane = planes[channel]
         if sigmas is None:
-            scalings[channel] = curve_scaling(plane, curves[channel], model.rician, factors)
+            scalings[channel] = curve_scaling(
+                plane, curves[channel], model.rician, factors, options.layout.series
+            )
         else:
             scalings[channel], plane = map_scaling(plane, sigmas[channel], model.rician)
         parts.append(scalings[channel].apply(plane))
@@ -125,7 +127,7 @@ def _filled(parts: list[NDArray]) -> tuple[NDArray, NDArray | None]:
     """The planes in the narrowest dtype that resolves their noise, with gaps filled, and those gaps."""
     missing = np.stack([~(np.abs(part) < _FLOAT64_RANGE) for part in parts])
     reach = max(np.abs(part).max(where=~gaps, initial=0) for part, gaps in zip(parts, missing, strict=True))
-    values = np.empty(missing.shape, np.float32 if reach < _FLOAT32_RANGE else np.float64)
+    values = np.empty(missing.shape, np.float32 if reach < FLOAT32_RANGE else np.float64)
     for out, part, gaps in zip(values, parts, missing, strict=True):
         out[...] = fill_missing(np.where(gaps, 0, part), gaps) if gaps.any() else part
     return values, missing if missing.any() else None

@@ -1,0 +1,146 @@
+"""Where matched filters see more in the data than noise could give, and a denoiser has removed or dimmed it.
+
+Arrays have the shape (frames, *space). An image is one frame.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+
+from ..kernels.blur import blur, correlate, gaussian_taps, taps_within
+from ..kernels.matched import extrema, under_decay
+
+#: The radius, in widths, of the ring that shows the level around it.
+RING = 4
+# A filter may respond this much less than the shape that fits best.
+_SLACK = 0.6
+# A dimmed peak stands this share of its height above every part of its ring, as no edge does.
+_ISOLATION = 0.8
+# It is given back if it has lost this share of its height, and this many σ.
+_LOST_SHARE, _LEAST_LOSS = 0.08, 1.2
+_FEWEST_FRAMES = 8
+
+
+class Filter(NamedTuple):
+    """A Gaussian in so many axes of space, with a sudden onset and an exponential decay."""
+
+    width: float
+    decay: float
+    axes: int
+
+    @property
+    def stride(self) -> int:
+        return max(1, int(self.width / 1.6))
+
+    @property
+    def cell(self) -> float:
+        """About how many samples there are to each independent response."""
+        return max(1, 1.6 * self.width) ** self.axes * max(1, self.decay / 2)
+
+    @property
+    def ratio(self) -> float:
+        """That of each frame's height to the one before."""
+        return math.exp(-1 / self.decay) if self.decay else 0.0
+
+    @property
+    def duration(self) -> int:
+        return 1 + round(3 * self.decay)
+
+
+class Peak(NamedTuple):
+    """A response in units of its noise.
+
+    Attributes
+    ----------
+    least
+        The least loss that is to be given back. It is infinite if the peak was kept well enough.
+    is_dimmed
+        Whether `size` includes what the denoiser has kept.
+    """
+
+    size: float
+    place: tuple[int, ...]
+    filter: Filter
+    least: float
+    is_dimmed: bool
+
+
+def find_peaks(noisy: NDArray, estimate: NDArray, filters: Sequence[Filter], chance: float) -> list[Peak]:
+    """Those of filters with one width, each of which may pass by this `chance` in a sample of noise."""
+    removed, kept, found = _in_space(noisy - estimate, filters[0]), None, []
+    if filters[0].width and filters[0].axes > 1:
+        kept = _in_space(
+            estimate - estimate.mean(axis=0) if len(estimate) > 1 else estimate, filters[0], True
+        )
+    for each in filters:
+        responses = under_decay(removed, each.ratio) if each.decay else removed
+        threshold, units = -float(ndtri(chance * each.cell)), _units(responses, each)
+        places = extrema(responses, units.min() * (threshold - _SLACK))
+        sizes, own = np.abs(responses.ravel()[places]), units[places % len(units)]
+        stays = sizes > own * (threshold - _SLACK)
+        found += _listed(responses.shape, each, places[stays], sizes[stays], own[stays] * threshold, False)
+        if kept is not None:
+            above = under_decay(kept, each.ratio, each.duration) if len(kept) > 1 else kept
+            found += _listed(
+                responses.shape, each, *_dimmed(responses, above, each, units, threshold - 0.15), True
+            )
+    return found
+
+
+def _units(responses: NDArray, shape: Filter) -> NDArray:
+    """The responses' own σ at each flat place of a frame, in case the noise is stronger than its model."""
+    if len(responses) < _FEWEST_FRAMES:
+        some = np.sort(np.abs(responses.ravel()[:: responses.size // 4096 | 1]))
+        return np.array([max(1.0, some[len(some) // 2] / 0.6745 - 0.05)])
+    sizes = np.minimum(np.abs(responses[:: len(responses) // 64 + 1]), 4).mean(axis=0)
+    return (blur(sizes, [2 + 2 * shape.width / shape.stride] * shape.axes).ravel() / 0.8 - 0.12).clip(1)
+
+
+def _in_space(values: NDArray, shape: Filter, keeps_levels: bool = False) -> NDArray:
+    """The response to the filter's Gaussian. At borders, either its noise or its levels stay as they are."""
+    taps = gaussian_taps(shape.width)
+    for axis in range(1, values.ndim if shape.width else 1):
+        sums = taps_within(taps if keeps_levels else taps**2, values.shape[axis], shape.stride)
+        scales = taps.sum() / np.linalg.norm(taps) / sums if keeps_levels else sums**-0.5
+        values = correlate(values, axis, taps, scales, shape.stride)
+    return values
+
+
+@functools.cache
+def _ring(shape: Filter) -> NDArray:
+    """The offsets of its points, as rows."""
+    directions = np.array(
+        [(0, *each) for each in itertools.product((-1, 0, 1), repeat=shape.axes) if any(each)]
+    )
+    radius = RING * shape.width / shape.stride
+    return np.rint(directions * radius / np.linalg.norm(directions, axis=1, keepdims=True)).astype(int)
+
+
+def _dimmed(
+    removed: NDArray, kept: NDArray, shape: Filter, units: NDArray, threshold: float
+) -> tuple[NDArray, NDArray, NDArray]:
+    """The places, heights and least losses of lone peaks of the data."""
+    whole, offsets = removed + kept, _ring(shape)
+    places = extrema(whole, _ISOLATION * threshold, kept, offsets[:, -1].max())  # By one point of the ring.
+    ring = np.transpose(np.unravel_index(places, kept.shape))[:, None] + offsets
+    heights = whole.ravel()[places] - kept.ravel()[np.ravel_multi_index(tuple(ring.T), kept.shape, "clip")]
+    signs, sizes = np.sign(heights.mean(axis=0)), np.abs(heights.mean(axis=0))
+    own = units[places % len(units)]
+    are_lone = (sizes > own * threshold) & ((signs * heights).min(axis=0) > _ISOLATION * sizes)
+    leasts = np.maximum(_LOST_SHARE * sizes, own * _LEAST_LOSS)
+    leasts[signs * removed.ravel()[places] < leasts] = math.inf
+    return places[are_lone], sizes[are_lone], leasts[are_lone]
+
+
+def _listed(
+    grid: tuple[int, ...], shape: Filter, places: NDArray, sizes: NDArray, leasts: NDArray, is_dimmed: bool
+) -> list[Peak]:
+    indices = np.transpose(np.unravel_index(places, grid)) * [1, *[shape.stride] * shape.axes]
+    rows = zip(sizes.tolist(), indices.tolist(), leasts.tolist(), strict=True)
+    return [Peak(size, tuple(index), shape, least, is_dimmed) for size, index, least in rows]
