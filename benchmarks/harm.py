@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
+import series_scenes
 from common import print_table
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -21,10 +22,15 @@ from scipy.ndimage import convolve, gaussian_filter
 import cosparse
 from cosparse import NoiseModel
 
-CASES_IN_A_HALF = 1300
+#: The cases of a half that are not series, and all of them. Both halves have the same kinds of series.
+FIRST_SERIES, CASES_IN_A_HALF = 1300, 1600
 SIDES = {1: (40, 150, 600, 2500, 10_000), 2: (32, 64, 96, 128, 192, 256), 3: (20, 32, 48)}
 # The range of σ. Under it, the grain of a photograph is stronger than the noise that is added.
 SIGMAS = (3, 50)
+SERIES = [
+    Scene(each.__name__, "series", 3 + (each is series_scenes.diffusion), each)
+    for each in series_scenes.SCENES
+]
 
 
 class Case(NamedTuple):
@@ -92,6 +98,15 @@ def laid_out(scene: Scene, rng: Generator) -> tuple[str, NDArray, tuple[int, ...
     return layout, grey(side)[: rng.integers(4, 17) if layout == "strip" else None], (0, 1)
 
 
+def laid_out_series(scene: Scene, rng: Generator) -> tuple[str, NDArray, tuple[int, ...]]:
+    """The same for a series, which comes first or last."""
+    side, frames = (int(rng.choice(each)) for each in ((24, 32, 48, 64), (6, 12, 30, 80, 200)))
+    clean = scene.draw(rng, *((side // 2 + 8, min(frames, 40)) if scene.axes == 4 else (side, frames)))
+    if rng.random() < 0.6:
+        return "series first", clean, tuple(range(1, clean.ndim))
+    return "series last", np.moveaxis(clean, 0, -1), tuple(range(clean.ndim - 1))
+
+
 def with_noise(
     kind: str, clean: NDArray, axes: tuple[int, ...], rng: Generator
 ) -> tuple[NDArray, dict[str, Any] | None]:
@@ -125,6 +140,10 @@ def with_noise(
         places = np.meshgrid(*(np.linspace(-1, 1, n) * (n > 1) for n in across), indexing="ij")
         bell = np.exp(-2 * sum((place - rng.uniform(-0.5, 0.5)) ** 2 * place.any() for place in places))
         return clean + sigma * (1 + 2 * bell) * white, None
+    if kind == "by slice":
+        slices = [1 if axis in axes else length for axis, length in enumerate(clean.shape)]
+        sigmas = sigma * rng.uniform(0.3, 1.7, slices)
+        return clean + sigmas * white, {"sigma": sigmas}
     if kind == "long-range":
         return clean + sigma * (white + field(rng, clean.shape, np.greater(across, 1) * 3.0)), None
     if kind == "stripes":
@@ -145,9 +164,13 @@ NOISES += ["varying", "long-range", "stripes", "speckle", "clipped", "rician", "
 def make_case(half: str, number: int) -> Case:
     """The case with this number."""
     rng = np.random.default_rng([list(HALVES).index(half), number])
-    scene = HALVES[half][number % len(HALVES[half])]
-    layout, clean, axes = laid_out(scene, rng)
-    noise = str(rng.choice(NOISES))
+    if number < FIRST_SERIES:
+        scene = HALVES[half][number % len(HALVES[half])]
+        layout, clean, axes = laid_out(scene, rng)
+    else:
+        scene = SERIES[number % len(SERIES)]
+        layout, clean, axes = laid_out_series(scene, rng)
+    noise = str(rng.choice(NOISES + ["by slice"] * 2 * (number >= FIRST_SERIES)))
     noisy, options = with_noise(noise, clean, axes, rng)
     return Case(scene, str(layout), noise, clean, noisy.astype(np.float32), axes, options)
 
@@ -217,8 +240,16 @@ def report(half: str, outcomes: Sequence[Outcome]) -> None:
 if __name__ == "__main__":
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("--half", nargs="+", choices=list(HALVES), default=list(HALVES))
-    arguments.add_argument("--cases", type=int, default=CASES_IN_A_HALF, help="how many of each half")
+    arguments.add_argument("--cases", type=int, default=CASES_IN_A_HALF, help="where each half ends")
+    arguments.add_argument(
+        "--first", type=int, default=0, help=f"the first case; series start at {FIRST_SERIES}"
+    )
     given = arguments.parse_args()
     with ProcessPoolExecutor() as pool:
         for half in given.half:
-            report(half, list(pool.map(functools.partial(run_case, half), range(given.cases), chunksize=5)))
+            report(
+                half,
+                list(
+                    pool.map(functools.partial(run_case, half), range(given.first, given.cases), chunksize=5)
+                ),
+            )

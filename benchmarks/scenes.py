@@ -17,12 +17,15 @@ from skimage import data
 
 
 class Scene(NamedTuple):
-    """`draw(rng, side)` has so many `axes` of that side, and then one of colours if the scene has them."""
+    """`draw(rng, side)` has so many `axes` of that side, and then one of colours if the scene has them.
+
+    A series takes its number of frames too.
+    """
 
     name: str
     kind: str
     axes: int
-    draw: Callable[[Generator, int], NDArray]
+    draw: Callable[..., NDArray]
 
 
 def stretched(values: NDArray) -> NDArray:

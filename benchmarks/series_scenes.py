@@ -114,3 +114,6 @@ def diffusion(rng: Generator, side: int, frames: int) -> NDArray:
     rates = 0.8 + 2.2 * fluid + fibres * 1.2 * (cosines / (along**2).sum(axis=0) - 0.37)
     weights = (np.arange(frames) % 6 > 0)[:, None, None, None]
     return (130 + 120 * fluid - 40 * fibres) * np.exp(0.06 * field(rng, shape, 0.7) - weights * rates)
+
+
+SCENES = (calcium, voltage, still, bleaching, drifting, shaking, particles, cube, diffusion)

@@ -15,14 +15,14 @@ from numpy.typing import NDArray
 
 from ..kernels.matched import BASELINE_FRAMES, BASELINE_GAP
 from ..kernels.tiles import Tile, make_tiles
-from ..parallel import map_in_order
+from ..parallel import map_in_order, worker_count
 from .peaks import RING, Filter, Peak, find_peaks
 
 #: The standard deviations of the filters in space, and the frames in which they decay by 1/e.
 WIDTHS, DECAYS = (0.0, 0.8, 1.3, 2.1, 3.4, 5.5), (0.0, 2.5, 9.0)
 # The chance that some filter passes in a sample of noise. The search for the best shape raises it.
 _CHANCE = 1.2e-7
-_LARGEST_SPOT, _TILE = 400, 2**21
+_LARGEST_SPOT, _TILE = 400, 2**20
 
 
 def keep_events(noisy: NDArray, estimate: NDArray, series: int | None, n_jobs: int | None) -> None:
@@ -39,10 +39,13 @@ def _give_back(noisy: NDArray, estimate: NDArray, n_jobs: int | None) -> None:
     axes, ones = noisy.ndim - 1, (1,) * noisy.ndim
     widths = [w for w in WIDTHS if (3.5 * w) ** axes < _LARGEST_SPOT and RING * w <= max(noisy.shape[1:])]
     decays = [decay for decay in DECAYS if 3 * decay < len(noisy)]
-    margin = (
-        round(3 * decays[-1]) + BASELINE_GAP + BASELINE_FRAMES,
-        *[math.ceil((RING + 2) * widths[-1]) + 1] * axes,
-    )
+
+    def tiles_for(width: float) -> list[Tile]:
+        margin = (
+            round(3 * decays[-1]) + BASELINE_GAP + BASELINE_FRAMES,
+            *[math.ceil((RING + 2) * width) + 1] * axes,
+        )
+        return make_tiles(noisy.shape, ones, ones, _TILE, None, margin)
 
     def search(job: tuple[Tile, float]) -> list[Peak]:
         tile, width = job
@@ -60,7 +63,8 @@ def _give_back(noisy: NDArray, estimate: NDArray, n_jobs: int | None) -> None:
             if all(map(operator.contains, cores, peak.place))
         ]
 
-    jobs = list(itertools.product(make_tiles(noisy.shape, ones, ones, _TILE, None, margin), widths))
+    jobs = [(tile, width) for width in widths for tile in tiles_for(width)]
+    n_jobs = min(worker_count(n_jobs), 2 + noisy.size // _TILE // 2)  # Each holds several copies of a tile.
     seen = np.zeros(noisy.shape, bool)
     for peak in sorted(itertools.chain(*map_in_order(search, jobs, n_jobs)), reverse=True):
         # Several filters see each event, and each that gave it back would add some noise.

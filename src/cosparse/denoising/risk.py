@@ -29,11 +29,17 @@ class Split(NamedTuple):
         return cls((planes + _ADDED * noise) / sigma, (planes - noise / _ADDED) / sigma)
 
 
-def best_share(judges: Sequence[NDArray], firsts: Sequence[NDArray], seconds: Sequence[NDArray]) -> float:
-    """The share of the second estimates, from 0 to 1, in their best blend with the first."""
+def best_share(
+    judges: Sequence[NDArray], firsts: Sequence[NDArray], seconds: Sequence[NDArray], doubt: float = 0.0
+) -> float:
+    """The share of the second estimates, from 0 to 1, in their best blend with the first.
+
+    It is raised by `doubt` times its standard error.
+    """
     gain = spread = 0.0
     for judge, first, second in zip(judges, firsts, seconds, strict=True):
         change = (second - first).astype(np.float64)
         gain += np.vdot(judge - first, change)
         spread += np.vdot(change, change)
+    gain += doubt * spread**0.5 / _ADDED
     return float(np.clip(gain / spread, 0, 1)) if spread else 0.0

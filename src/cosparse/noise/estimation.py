@@ -18,7 +18,7 @@ from .curve import VarianceCurve
 from .fills import find_fills
 from .floor import Floor
 from .model import NoiseModel
-from .patches import Patches
+from .patches import SMALL, Patches
 from .repeats import is_scene_shared, unshared_part
 from .rician import fit_rician
 from .sampling import Sample
@@ -114,8 +114,9 @@ class NoisyChannels:
         """The white fit and, unless that leaves no doubt, the likeliest correlated one."""
         sample = self.patches.sample
         repeats = Patches.of(part) if (part := unshared_part(sample, self.series)) else None
+        repeats = repeats if repeats and math.prod(repeats.windows.shape) >= SMALL else None  # Too many gaps.
         is_certain = bool(repeats and is_scene_shared(repeats.sample))
-        if repeats and is_certain and repeats.sample.size >= _ENOUGH_UNSHARED:
+        if repeats and is_certain and repeats.usable_samples >= _ENOUGH_UNSHARED:
             # What the repeats of one scene do not share is noise. Only a wary fit asks what channels share.
             white = fit_white(repeats, form, extent, is_wary=noise == "auto" and len(self.channels) > 1)
             floor, options = self._tilted_floor(white, noise, _LEAST_CERTAIN_EXCESS), [repeats]

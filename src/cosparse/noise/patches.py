@@ -39,6 +39,11 @@ class Patches:
             return smaller
         return cls(sample, windows, principal_components(windows))
 
+    @property
+    def usable_samples(self) -> float:
+        """About how many of a channel's samples are clear of gaps and padding."""
+        return self.sample.size * float(self.windows.usable.mean())
+
     @functools.cached_property
     def details(self) -> list[Detail]:
         """What the variances of white noise are fitted to, for each channel."""

@@ -14,7 +14,7 @@ _MOST_GROWTH, _BOX_PAIR = 1.1, 200
 
 def unshared_part(sample: Sample, axis: int | None) -> Sample | None:
     """Runs of repeats along an axis as their weakest principal components, in which the scene cancels."""
-    if axis is None or sample.stack.shape[2 + axis] < 2:
+    if axis is None or not _may_be_independent(sample, axis):
         return None
     slices = np.moveaxis(sample.stack, 2 + axis, -1)
     length = slices.shape[-1] // -(-slices.shape[-1] // _LONGEST_RUN)
@@ -64,3 +64,9 @@ def is_scene_shared(sample: Sample) -> bool:
             np.abs((halves[:, :half] - halves[:, -half:]).reshape(len(boxes), -1).sum(axis=1)).mean()
         )
     return bool(contrasts[0] > contrasts[1])
+
+
+def _may_be_independent(sample: Sample, axis: int) -> bool:
+    """Whether neighbours along the axis are no more alike than slices further apart. Blurred ones are."""
+    growth = sample.steps(2) / (sample.steps(1) + 1e-30) - 1
+    return sample.stack.shape[2 + axis] > 2 and growth[axis] < max(0.5 * np.median(growth), 0.12)

@@ -8,6 +8,10 @@ from numpy.typing import NDArray
 
 _LONGEST_RUN, _FEWEST_STEPS, _MOST_STEPS = 256, 400, 6000
 _COARSE_LAG = 4
+# Fewer slices that differ so may be pages with different textures.
+_FEWEST_SLICES = 16
+# Beyond it lie no-data values.
+_FARTHEST = 1e30
 # Slices are alike while their variances lie within this factor of a line in their levels, besides chance.
 _ALIKE = 1.4
 # The most that this line rises if the noise does not depend on the level.
@@ -24,6 +28,7 @@ def slice_factors(pieces: NDArray) -> NDArray | None:
         return None
     lines = lines.reshape(len(lines), -1, lines.shape[-1])
     lines = lines[:, :: lines[0].size // _MOST_STEPS + 1].astype(np.float64)
+    lines[~(np.abs(lines) < _FARTHEST)] = np.nan
     steps = [_steps(lines, lag) for lag in (1, _COARSE_LAG)]
     varies = steps[0].any(axis=1) & steps[1].any(axis=1)
     if min(each.shape[1] for each in steps) < _FEWEST_STEPS or varies.sum() < 5:
@@ -40,8 +45,10 @@ def slice_factors(pieces: NDArray) -> NDArray | None:
     line = design @ np.linalg.lstsq(design / variances[:, None], np.ones(len(levels)))[0]
     expected = line if line @ design[:, 1] > 0 else np.median(variances)
     if (variances < _ALIKE * chance * expected).all() and (expected < _ALIKE * chance * variances).all():
-        spread = np.nanstd(np.nanmean(lines[varies][:, ::3], axis=0))
+        spread = np.ma.masked_invalid(lines[varies][:, ::3]).mean(axis=0).std()
         return np.ones(len(lines)) if np.ptp(levels) > spread and line.max() < _FLAT * line.min() else None
+    if len(variances) < _FEWEST_SLICES:
+        return None
     factors = np.full(len(lines), variances.min())
     factors[varies] = variances
     return np.sqrt(factors / np.median(factors))
@@ -49,9 +56,7 @@ def slice_factors(pieces: NDArray) -> NDArray | None:
 
 def _steps(lines: NDArray, lag: int) -> NDArray:
     """A row of differences for each slice, at the places that are not padding. Gaps give 0."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        steps = (lines[..., lag:] - lines[..., :-lag]).reshape(len(lines), -1)
-    steps[~(np.abs(steps) < 1e30)] = 0
+    steps = np.nan_to_num(lines[..., lag:] - lines[..., :-lag], copy=False).reshape(len(lines), -1)
     return steps[:, np.count_nonzero(steps, axis=0) > len(steps) // 4]
 
 

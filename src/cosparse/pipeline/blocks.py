@@ -23,7 +23,7 @@ _WORKING_BYTES, _MAP_BYTES, _RESTORING_BYTES = {4: 44, 8: 72}, 56, 150
 # Larger blocks would save little overlap, and take minutes each.
 _LARGEST_BLOCK = 2**25
 # Arrays past `_SMALL` samples get at least this many blocks, for workers to share.
-_SMALL, _FEWEST_BLOCKS = 2**21, 10
+_SMALL, _SMALL_SERIES, _FEWEST_BLOCKS = 2**21, 2**23, 10
 # The samples in a stored chunk, and in a block of small items.
 _TILE, _BATCH = 2**21, 2**22
 # Blocks are this many times longer in a series, since every repeat of the scene lowers its noise.
@@ -52,7 +52,10 @@ def task_budget(client: Any) -> int:
 
 def block_limit(options: Options, budget: int) -> int:
     """The most samples that a block should have, if it may take `budget` bytes."""
-    shared = max(_SMALL, math.prod(options.layout.shape) // _FEWEST_BLOCKS)
+    shared = max(
+        _SMALL if options.layout.series is None else _SMALL_SERIES,
+        math.prod(options.layout.shape) // _FEWEST_BLOCKS,
+    )
     return min(budget // sample_bytes(options.dtype, options.has_map), _LARGEST_BLOCK, shared)
 
 

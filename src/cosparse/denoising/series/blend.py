@@ -70,7 +70,7 @@ class SeriesBlend:
             (first + share * (second - first))[part]
             for first, second in zip(subspaces, footprints, strict=True)
         ]
-        volume = best_share([each.judge[part] for each in splits], series, volumes)
+        volume = best_share([each.judge[part] for each in splits], series, volumes, doubt=1)
         return replace(self, footprints=share, volume=_rounded(volume, *_VOLUME_SHARES))
 
     def denoise(

@@ -20,7 +20,7 @@ from ...parallel import map_in_order
 
 _MOST_CLASSES, _POSITIONS_FOR_A_FEATURE = 10, 20
 # The first rounds of the fit see few positions, and the last sees many.
-_ROUNDS, _FEW, _MANY = 5, 6000, 50_000
+_ROUNDS, _FEW, _MANY = 8, 6000, 50_000
 # Tails start at this many times the usual squared distance.
 _TAIL = 3
 # Every image has its near mean as a feature. So many of the strongest also have a far one, and neighbours.

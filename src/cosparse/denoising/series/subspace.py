@@ -21,7 +21,7 @@ TOGETHER = 16
 _MOST_COMPONENTS, _MOST_SLICES = 2 * TOGETHER, 4096
 _FEWEST_TO_HALVE, _OVERLAP = 48**2, 6
 # The strongest images also get the grouped method, whose errors differ from the mixture's.
-_GROUPED = 4
+_GROUPED = 6
 
 
 def denoise_in_subspace(
