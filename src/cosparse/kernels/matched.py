@@ -56,10 +56,9 @@ def extrema(values: NDArray, least: float, levels: NDArray | None = None, lag: i
     steps = np.array(
         [(math.prod(values.shape[axis + 1 :]), n) for axis, n in enumerate(values.shape) if n > 1]
     )
+    steps = steps.astype(np.intp).reshape(-1, 2)[::-1].copy()
     places = np.empty(values.size // 2 + len(lines), np.intp)
-    return places[
-        : _extrema(lines, lines.ravel(), levels, lag, least, steps.reshape(-1, 2)[::-1].copy(), places)
-    ].copy()
+    return places[: _extrema(lines, lines.ravel(), levels, lag, least, steps, places)].copy()
 
 
 @kernel

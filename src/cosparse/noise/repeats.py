@@ -10,6 +10,8 @@ from .sampling import Repeats, Sample, cut_windows
 _LONGEST_RUN = 32
 # The most that the steps of noise grow from 2 samples apart to 4, and the samples in two boxes side by side.
 _MOST_GROWTH, _BOX_PAIR = 1.1, 200
+# A scene must differ between such boxes this many times more than the mean of mere noise would.
+_ABOVE_CHANCE = 1.5
 
 
 def unshared_part(sample: Sample, axis: int | None) -> Sample | None:
@@ -63,7 +65,7 @@ def is_scene_shared(sample: Sample) -> bool:
         contrasts.append(
             np.abs((halves[:, :half] - halves[:, -half:]).reshape(len(boxes), -1).sum(axis=1)).mean()
         )
-    return bool(contrasts[0] > contrasts[1])
+    return bool(contrasts[0] > contrasts[1] * min(1, _ABOVE_CHANCE / sample.repeats.length**0.5))
 
 
 def _may_be_independent(sample: Sample, axis: int) -> bool:

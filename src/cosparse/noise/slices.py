@@ -1,6 +1,6 @@
 """Noise whose strength differs from slice to slice of a series, as it does between the bands of a spectrum.
 
-Each slice's noise is what the slices near it cannot predict: the unique variance of factor analysis.
+Each slice's noise is what the other slices cannot predict: the unique variance of factor analysis.
 """
 
 import numpy as np

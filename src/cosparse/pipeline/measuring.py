@@ -16,12 +16,11 @@ from ..noise.curve import VarianceCurve
 from ..noise.estimation import candidate_models, rough_model
 from ..noise.model import NoiseModel
 from ..noise.scaling import typical_value
-from ..noise.sigma_map import SigmaMap
-from ..noise.slices import slice_factors
 from ..parallel import serial_blas
 from .check import trial_residual
-from .excerpts import POSITIONS, Excerpt, along_series, draw_excerpts
+from .excerpts import POSITIONS, Excerpt, draw_excerpts
 from .options import Options
+from .slices import SliceNoise, slice_noise
 from .source import Source
 
 # A given σ this many times the estimate, or the reverse, is probably in other units.
@@ -29,8 +28,6 @@ _IMPLAUSIBLE = 8
 _FEWEST_TO_JUDGE = 256
 # Excerpts of enlarged data are drawn up to this many times larger, to hold enough distinct samples.
 _MOST_GROWTH = 8
-# A series may have a σ for each of so many slices. So many excerpts tell whether it needs them.
-_MOST_SLICES, _PROBES = 4096, 6
 _ADVICE = (
     "If the data is noisy, pass sigma, or noise='gaussian' for white noise, noise='poisson' for counts or"
     " noise='correlated' for grain and blotches."
@@ -73,7 +70,8 @@ def measure_noise(options: Options, source: Source, item: tuple[int, ...] | None
         elif options.sigma is not None:
             model = _from_sigmas(samples, given == "rician")
         else:
-            return _estimated(options, samples, _slice_factors(options, source, item, samples))
+            slices = None if samples.enlargement else slice_noise(options, source, item, samples.excerpts)
+            return _estimated(options, samples, slices)
     return Measured(samples.described_by(model), samples.excerpts)
 
 
@@ -120,10 +118,10 @@ def bounds_of(options: Options, excerpts: Sequence[Excerpt]) -> NDArray:
     return np.array([corners, corners + excerpts[0].planes.shape[1:]]) / options.extent
 
 
-def _estimated(options: Options, samples: DistinctSamples, factors: NDArray | None) -> Measured:
+def _estimated(options: Options, samples: DistinctSamples, slices: SliceNoise | None) -> Measured:
     """The first candidate whose residual passes the tests. A kind that was named is not second-guessed."""
     excerpts, reason = samples.excerpts, "nothing was removed, because no noise was found"
-    for model in _candidates(options, samples, factors):
+    for model in _candidates(options, samples, slices):
         model = samples.described_by(model)
         if not model.sigma:
             break
@@ -137,57 +135,22 @@ def _estimated(options: Options, samples: DistinctSamples, factors: NDArray | No
     return Measured(model, excerpts, reason)
 
 
-def _candidates(options: Options, samples: DistinctSamples, factors: NDArray | None) -> Iterator[NoiseModel]:
-    """The models of the samples, once each slice of the series is divided by its factor."""
+def _candidates(
+    options: Options, samples: DistinctSamples, slices: SliceNoise | None
+) -> Iterator[NoiseModel]:
     assert not isinstance(options.noise, NoiseModel)
-    stack, series, extent = samples.stack, options.layout.series, options.extent
+    stack = slices.levelled(options, samples.excerpts, samples.stack) if slices else samples.stack
     # The noise in the parts of complex data does not depend on their level either.
-    is_level_free = factors is not None or options.dtype.kind == "c"
-    factors = factors if factors is not None and np.ptp(factors) else None
-    if series is not None and factors is not None:
-        stack, starts = stack.copy(), [options.corner(each.region)[series] for each in samples.excerpts]
-        own = factors[np.add.outer(starts, range(stack.shape[2 + series]))].astype(stack.dtype)
-        for planes in stack:
-            slices = np.moveaxis(planes, (0, 1 + series), (-2, -1))
-            slices[(slices == slices[..., :1]).all(axis=-1)] = np.nan  # Padding would be uneven now.
-            with np.errstate(over="ignore"):
-                slices[...] = (slices - typical_value(planes)) / own
-    bounds = bounds_of(options, samples.excerpts)
+    is_level_free = bool(slices) or options.dtype.kind == "c"
+    bounds, series, is_mosaic = (
+        bounds_of(options, samples.excerpts),
+        options.layout.series,
+        bool(samples.mosaic),
+    )
     for model in candidate_models(
-        stack, bounds, extent, options.noise, series, is_level_free, bool(samples.mosaic)
+        stack, bounds, options.extent, options.noise, series, is_level_free, is_mosaic
     ):
-        if series is None or factors is None or not model.sigma:
-            yield model
-        else:
-            curves = tuple(VarianceCurve((0.0,), curve.variances[:1]) for curve in model.curves)
-            yield replace(
-                model, curves=curves, sigma_map=SigmaMap.of_slices(factors, series, extent, model.sigma_map)
-            )
-
-
-def _slice_factors(
-    options: Options, source: Source, item: tuple[int, ...] | None, samples: DistinctSamples
-) -> NDArray | None:
-    """The relative σ of each slice of a series, if they differ. The whole series is read only then."""
-    series = options.layout.series
-    if (
-        series is None
-        or options.noise != "auto"
-        or samples.enlargement
-        or options.extent[series] > _MOST_SLICES
-    ):
-        return None
-
-    def factors_in(excerpts: list[Excerpt]) -> NDArray | None:
-        return slice_factors(np.moveaxis(np.concatenate([each.planes for each in excerpts]), 1 + series, 1))
-
-    if samples.stack.shape[2 + series] == options.extent[series]:
-        return factors_in(samples.excerpts)
-    probes = [factors_in([each]) for each in samples.excerpts[:_PROBES]]
-    if 4 * sum(each is not None for each in probes) < len(probes):
-        return None
-    window = along_series(options.layout, _MOST_SLICES, 256)
-    return factors_in(draw_excerpts(options, source, item, 2**22, 24, window))
+        yield slices.applied_to(model, options.extent) if slices else model
 
 
 def _from_sigmas(samples: DistinctSamples, is_rician: bool) -> NoiseModel:

@@ -1,5 +1,8 @@
 """Which methods suit a series, as a trial on pieces of it shows, and their blend."""
 
+import functools
+import itertools
+import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
@@ -47,72 +50,57 @@ class SeriesBlend:
         self, pieces: Sequence[NDArray], options: MethodOptions, n_jobs: int | None
     ) -> "SeriesBlend":
         """With the shares that have the least risk on these whitened planes."""
-        splits = [
-            Split.of(self._from_series(_levelled(self._as_series(each), self.are_counts)[0]))
-            for each in pieces
-        ]
-        space = pieces[0].shape[1:]
+        levelled = (_levelled(self._as_series(each), self.are_counts)[0] for each in pieces)
+        inputs, judges = zip(*(Split.of(np.ascontiguousarray(each)) for each in levelled), strict=True)
+        space, quick = pieces[0].shape[1:], replace(options, quality="fast")
         part = np.s_[:, *middle_of(space, fit_patch(space, max(256, _VOLUME_TRIAL // len(pieces[0]))))]
-        quick = replace(options, quality="fast")
-        methods: list[Callable[[NDArray], NDArray]] = [
-            lambda planes: grouped_estimate(planes[part], quick, 1),
-            lambda planes: self._by(denoise_in_subspace, planes, quick, 1, None),
+
+        def middle(series: NDArray) -> NDArray:
+            return self._from_series(series)[part]
+
+        methods = [
+            lambda series: grouped_estimate(middle(series), quick, 1),
+            lambda series: denoise_in_subspace(series, self._in_a_slice(quick), 1),
+            lambda series: denoise_by_footprints(series, self._in_a_slice(quick), 1),
         ]
-        if self.axis is not None and space[self.axis] >= SHORTEST_COURSE:
-            methods.append(lambda planes: self._by(denoise_by_footprints, planes, quick, 1, None))
-        jobs = [(method, split.noisy) for split in splits for method in methods]
-        results = list(map_in_order(lambda job: job[0](job[1]), jobs, n_jobs))
-        volumes, subspaces, footprints = (results[at :: len(methods)] for at in (0, 1, len(methods) - 1))
-        share = _rounded(
-            best_share([each.judge for each in splits], subspaces, footprints), *_FOOTPRINT_SHARES
-        )
-        series = [
-            (first + share * (second - first))[part]
-            for first, second in zip(subspaces, footprints, strict=True)
-        ]
-        volume = best_share([each.judge[part] for each in splits], series, volumes, doubt=1)
+        has_courses = self.axis is not None and space[self.axis] >= SHORTEST_COURSE
+        jobs = list(itertools.product(methods[: 2 + has_courses], inputs))
+        results, count = list(map_in_order(lambda job: job[0](job[1]), jobs, n_jobs)), len(inputs)
+        volumes, subspaces, footprints = results[:count], results[count : 2 * count], results[-count:]
+        share = _rounded(best_share(judges, subspaces, footprints), *_FOOTPRINT_SHARES)
+        blends = [middle(a + share * (b - a)) for a, b in zip(subspaces, footprints, strict=True)]
+        # In doubt the usual method, which assumes nothing of the series.
+        volume = best_share(list(map(middle, judges)), blends, volumes, doubt=1)
         return replace(self, footprints=share, volume=_rounded(volume, *_VOLUME_SHARES))
 
     def denoise(
         self, planes: NDArray, options: MethodOptions, n_jobs: int | None, progress: Progress | None
     ) -> NDArray:
         """The estimate of the methods for series alone."""
-        levelled, undo = _levelled(self._as_series(planes), self.are_counts)
-        planes, stages = (
-            self._from_series(levelled),
-            split_progress(progress, [1 - self.footprints, self.footprints]),
+        series, undo = _levelled(np.ascontiguousarray(self._as_series(planes)), self.are_counts)
+        shares = 1 - self.footprints, self.footprints
+        work = zip(
+            (denoise_in_subspace, denoise_by_footprints),
+            shares,
+            split_progress(progress, shares),
+            strict=True,
         )
-        method = denoise_by_footprints if self.footprints == 1 else denoise_in_subspace
-        estimate = self._by(method, planes, options, n_jobs, stages[self.footprints == 1])
-        if 0 < self.footprints < 1:
-            estimate += self.footprints * (
-                self._by(denoise_by_footprints, planes, options, n_jobs, stages[1]) - estimate
-            )
-        return np.ascontiguousarray(self._from_series(undo(self._as_series(estimate))))
+        parts = (
+            share * method(series, self._in_a_slice(options), n_jobs, stage)
+            for method, share, stage in work
+            if share
+        )
+        return np.ascontiguousarray(self._from_series(undo(functools.reduce(operator.iadd, parts))))
 
     def halo(self, space: Shape) -> NDArray:
         """How far the methods for series look along each axis."""
-        reach = [
-            side // 2 + 1
-            for side in fit_patch(tuple(n for axis, n in enumerate(space) if axis != self.axis), WINDOW_SIZE)
-        ]
-        return np.array(reach if self.axis is None else [*reach[: self.axis], MARGIN, *reach[self.axis :]])
+        window = fit_patch(tuple(n for axis, n in enumerate(space) if axis != self.axis), WINDOW_SIZE)
+        reach = np.array(window) // 2 + 1
+        return reach if self.axis is None else np.insert(reach, self.axis, MARGIN)
 
-    def _by(
-        self,
-        method: Callable[..., NDArray],
-        planes: NDArray,
-        options: MethodOptions,
-        n_jobs: int | None,
-        progress: Progress | None,
-    ) -> NDArray:
-        spacing = options.spacing and tuple(
-            step for at, step in enumerate(options.spacing) if at != self.axis
-        )
-        options = replace(options, spacing=spacing, patch=None)
-        return self._from_series(
-            method(np.ascontiguousarray(self._as_series(planes)), options, n_jobs, progress)
-        )
+    def _in_a_slice(self, options: MethodOptions) -> MethodOptions:
+        steps = tuple(step for axis, step in enumerate(options.spacing or ()) if axis != self.axis)
+        return replace(options, spacing=steps or None, patch=None)
 
     def _as_series(self, planes: NDArray) -> NDArray:
         return planes[None] if self.axis is None else np.moveaxis(planes, 1 + self.axis, 1)
@@ -130,9 +118,8 @@ def _levelled(series: NDArray, are_counts: bool) -> tuple[NDArray, Callable[[NDA
     if not are_counts:
         return series, lambda estimate: estimate
     steps = np.diff(series[:, :: series.shape[1] // 256 + 1], axis=1)
-    variances = blur(
-        np.einsum("ct...,ct...->c...", steps, steps) / (2 * steps.shape[1]), [2.0] * (series.ndim - 2)
-    )
+    widths = [2.0] * (series.ndim - 2)
+    variances = blur(np.einsum("ct...,ct...->c...", steps, steps) / (2 * steps.shape[1]), widths)
     sigmas = np.sqrt((1.1 * variances).clip(0.02, 1))[:, None]
-    centres = blur(series.mean(axis=1), [2.0] * (series.ndim - 2))[:, None] * (1 - sigmas)
+    centres = blur(series.mean(axis=1), widths)[:, None] * (1 - sigmas)
     return (series - centres) / sigmas, lambda estimate: estimate * sigmas + centres

@@ -31,8 +31,6 @@ WINDOW_SIZE = 256
 _TIME_WIDTH, _SPACE_WIDTH = 1.5, 0.6
 # A component that is only noise costs more than a faint true one gains.
 _EDGE_MARGIN = 1.08
-# The courses were fitted to the same noise, which makes that of the footprints stronger.
-_FOOTPRINT_SIGMA = 1.1
 _TURNS, _LEAST_WEIGHT = 8, 0.01
 
 
@@ -171,5 +169,5 @@ def _denoise_footprints(footprints: NDArray, options: MethodOptions, n_jobs: int
     across = math.isqrt(count)
     tiles = np.moveaxis(np.resize(footprints, (-(-count // across), across, *window)), 1, -2)
     sheet = tiles.reshape(-1, *window[1:-1], across * window[-1]) if len(window) > 1 else tiles.ravel()
-    clean = grouped_estimate(sheet[None] / _FOOTPRINT_SIGMA, options, n_jobs, "fast") * _FOOTPRINT_SIGMA
+    clean = grouped_estimate(sheet[None], options, n_jobs, "fast")
     return np.moveaxis(clean.reshape(tiles.shape), -2, 1).reshape(-1, *window)[:count]
