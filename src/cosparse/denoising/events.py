@@ -30,8 +30,8 @@ def keep_events(noisy: NDArray, estimate: NDArray, series: int | None, n_jobs: i
     for data, plane in zip(noisy, estimate, strict=True):
         if series is None:
             _give_back(data[None], plane[None], n_jobs)
-        if series is not None or plane.ndim == 3:  # A stack that is not known to be a movie may be one.
-            _give_back(np.moveaxis(data, series or 0, 0), np.moveaxis(plane, series or 0, 0), n_jobs)
+        else:
+            _give_back(np.moveaxis(data, series, 0), np.moveaxis(plane, series, 0), n_jobs)
 
 
 def _give_back(noisy: NDArray, estimate: NDArray, n_jobs: int | None) -> None:

@@ -57,7 +57,7 @@ def extrema(values: NDArray, least: float, levels: NDArray | None = None, lag: i
         [(math.prod(values.shape[axis + 1 :]), n) for axis, n in enumerate(values.shape) if n > 1]
     )
     steps = steps.astype(np.intp).reshape(-1, 2)[::-1].copy()
-    places = np.empty(values.size // 2 + len(lines), np.intp)
+    places = np.empty(values.size, np.intp)
     return places[: _extrema(lines, lines.ravel(), levels, lag, least, steps, places)].copy()
 
 
@@ -70,7 +70,7 @@ def _extrema(
         line, level = lines[index], levels[min(index, len(levels) - 1)]
         for j in range(width):
             height = line[j] - level[np.uintp(max(j - lag, 0))]
-            if abs(height) > least and count < len(places):
+            if abs(height) > least:
                 place, axis = index * width + j, 0
                 while axis < len(steps):
                     step, length = steps[axis, 0], steps[axis, 1]

@@ -55,10 +55,10 @@ def denoise_block(
 
 def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int, ...]) -> NDArray:
     """The denoised planes of what a block holds of one item."""
-    options = options if fitted.series else options.as_volume()
+    scaling = options if fitted.series else options.as_volume()
     (part,) = read_excerpts(options, block, [options.layout.region_of(item)])
     if (fitted.model or fitted.series) and (
-        noisy := fitted.whole or standardise(options, fitted.noise, part)
+        noisy := fitted.whole or standardise(scaling, fitted.noise, part)
     ):
         noisy.restore(_estimate(options, fitted, noisy), part.planes)
     return part.planes
@@ -79,5 +79,7 @@ def _estimate(options: Options, fitted: Fitted, noisy: Standardised) -> NDArray:
         across = series.denoise(whitened.planes, options.method, options.n_jobs, stages[1])
         estimate = across + share * (estimate - across) if fitted.model else across
     if options.method.is_grouped:
-        keep_events(whitened.planes, estimate, options.layout.series, options.n_jobs)
+        # What was recognised as a series, and yet is denoised as a volume, may be either.
+        for axis in dict.fromkeys([options.layout.series, series.axis if series else None]):
+            keep_events(whitened.planes, estimate, axis, options.n_jobs)
     return estimate

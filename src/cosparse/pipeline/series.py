@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..denoising.series.blend import SeriesBlend
 from ..noise.model import NoiseModel
-from .excerpts import Excerpt, along_series, draw_excerpts
+from .excerpts import along_series, draw_excerpts
 from .options import Options
 from .source import Source
 from .standardise import standardise
@@ -30,14 +31,9 @@ def series_blend(
     window = along_series(layout, _SLICES, max(_POSITIONS, _SAMPLES // (channels * length)))
     count = int(np.clip(math.prod(layout.space) // (16 * math.prod(window)), 1, _MOST_PIECES))
 
-    def change(excerpt: Excerpt) -> float:
-        values = np.nan_to_num(excerpt.planes).astype(float).clip(-1e150, 1e150)
-        return float(values.var(axis=0 if layout.series is None else 1 + layout.series).mean())
-
-    # Where the scene changes most, methods for series are most likely to fail.
-    excerpts = sorted(
-        draw_excerpts(options, source, item, 2**22, 4 * count, window), key=change, reverse=True
-    )
+    # The more components a piece needs, the more likely the methods for series are to fail on it.
+    excerpts = draw_excerpts(options, source, item, 2**23, 8 + 2 * count, window)
+    excerpts.sort(key=lambda each: _richness(each.planes, layout.series), reverse=True)
     pieces = [
         noisy.whitened.planes for each in excerpts[:count] if (noisy := standardise(options, noise, each))
     ]
@@ -46,3 +42,16 @@ def series_blend(
     are_counts = any(curve.gain > 0 for curve in noise.curves)
     blend = SeriesBlend(layout.series, are_counts).tried_on(pieces, options.method, options.n_jobs)
     return blend if blend.volume < 1 else None
+
+
+def _richness(planes: NDArray, axis: int | None) -> float:
+    """About how many components change along the series. Detail decides between still pieces."""
+    slices = planes if axis is None else np.moveaxis(planes[0], axis, 0)
+    rows = np.nan_to_num(slices[:: len(slices) // 64 + 1]).astype(float).clip(-1e30, 1e30)
+    still = rows.mean(axis=0)
+    rows = (rows - still).reshape(len(rows), -1)
+    powers = np.linalg.eigvalsh(rows @ rows.T)[1:]
+    noise = max(powers[len(powers) // 4], 1e-9 * powers[-1], 1e-200)
+    edge = noise * (1 + (len(rows) / rows.shape[1]) ** 0.5) ** 4
+    detail = np.sum(np.diff(still) ** 2) * len(rows) / noise
+    return float(np.sum(1 - edge / powers[powers > edge]) + 0.1 * math.log1p(detail))
