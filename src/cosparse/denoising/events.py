@@ -21,7 +21,7 @@ from .peaks import RING, Filter, Peak, find_peaks
 #: The standard deviations of the filters in space, and the frames in which they decay by 1/e.
 WIDTHS, DECAYS = (0.0, 0.8, 1.3, 2.1, 3.4, 5.5), (0.0, 2.5, 9.0)
 # The chance that some filter passes in a sample of noise. The search for the best shape raises it.
-_CHANCE = 1.2e-7
+_CHANCE = 1e-7
 _LARGEST_SPOT, _TILE = 400, 2**20
 
 

@@ -117,9 +117,14 @@ def fit_map(details: Sequence[Detail], extent: Shape) -> SigmaMap | None:
     filled, starts = np.unique(labels[order], return_index=True)
     if len(filled) < 4:
         return None
-    points = Points.of(pooled, np.split(order, starts[1:]))
+    points = Points.of(pooled, groups := np.split(order, starts[1:]))
     if (free := _fit_free(points, filled, tuple(cells), fit_constant(points))) is None:
         return None
+    # A cell's floor lies where its noise is weakest, so it is measured again with that slope divided out.
+    rough = SigmaMap(np.sqrt(free).reshape(cells), extent)
+    again = Points.of(pooled.divided(rough.at(pooled.places) ** 2), groups)
+    again = again._replace(variance=again.variance * free[filled])
+    free = free if (finer := _fit_free(again, filled, tuple(cells), fit_constant(again))) is None else finer
     return SigmaMap(np.sqrt(free / np.median(free[labels])).reshape(cells), extent)
 
 
