@@ -27,7 +27,7 @@ def series_blend(
     channels = layout.item_size // math.prod(layout.space)
     if not options.method.is_grouped or (layout.series is None and channels <= MANY_CHANNELS):
         return None
-    length = 1 if layout.series is None else min(layout.space[layout.series], _SLICES)
+    length = min(whole := 1 if layout.series is None else layout.space[layout.series], _SLICES)
     window = along_series(layout, _SLICES, max(_POSITIONS, _SAMPLES // (channels * length)))
     count = int(np.clip(math.prod(layout.space) // (16 * math.prod(window)), 1, _MOST_PIECES))
 
@@ -40,14 +40,20 @@ def series_blend(
     if not (pieces := [each for each in pieces if each.shape == pieces[0].shape]):
         return None
     are_counts = any(curve.gain > 0 for curve in noise.curves)
-    blend = SeriesBlend(layout.series, are_counts).tried_on(pieces, options.method, options.n_jobs)
+    blend = SeriesBlend(layout.series, are_counts).tried_on(
+        pieces, length / whole, options.method, options.n_jobs
+    )
     return blend if blend.volume < 1 else None
 
 
 def _richness(planes: NDArray, axis: int | None) -> float:
     """About how many components change along the series. Detail decides between still pieces."""
     slices = planes if axis is None else np.moveaxis(planes[0], axis, 0)
-    rows = np.nan_to_num(slices[:: len(slices) // 64 + 1]).astype(float).clip(-1e30, 1e30)
+    rows = np.nan_to_num(slices).astype(float).clip(-1e30, 1e30)
+    # Binning brings out what is faint and smooth, which the methods for series may miss.
+    for along, length in enumerate(rows.shape):
+        side = length // 24 + 1 if along == 0 else 1 + (length > 8)
+        rows = np.add.reduceat(rows, range(0, length, side), along).take(range(length // side), along)
     still = rows.mean(axis=0)
     rows = (rows - still).reshape(len(rows), -1)
     powers = np.linalg.eigvalsh(rows @ rows.T)[1:]

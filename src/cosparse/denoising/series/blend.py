@@ -21,8 +21,10 @@ from .subspace import denoise_in_subspace
 #: A shorter series shows too little of each course.
 SHORTEST_COURSE = 24
 # Outside these, a blend gains too little to be worth its time. Small pieces flatter the footprints.
-_FOOTPRINT_SHARES, _VOLUME_SHARES = (0.4, 0.6), (0.4, 0.7)
-_VOLUME_TRIAL = 2**15
+_FOOTPRINT_SHARES, _VOLUME_SHARES = (0.4, 0.6), (0.3, 0.7)
+# The most that the volume's least share rises in a series longer than its pieces, since only the others gain.
+_LENGTH_BONUS = 0.2
+_VOLUME_TRIAL = 2**16
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,9 @@ class SeriesBlend:
     volume: float = 0.0
 
     def tried_on(
-        self, pieces: Sequence[NDArray], options: MethodOptions, n_jobs: int | None
+        self, pieces: Sequence[NDArray], seen: float, options: MethodOptions, n_jobs: int | None
     ) -> "SeriesBlend":
-        """With the shares that have the least risk on these whitened planes."""
+        """With the shares that have the least risk on whitened pieces, which span `seen` of the series."""
         levelled = (_levelled(self._as_series(each), self.are_counts)[0] for each in pieces)
         inputs, judges = zip(*(Split.of(np.ascontiguousarray(each)) for each in levelled), strict=True)
         space, quick = pieces[0].shape[1:], replace(options, quality="fast")
@@ -71,7 +73,10 @@ class SeriesBlend:
         blends = [middle(a + share * (b - a)) for a, b in zip(subspaces, footprints, strict=True)]
         # In doubt the usual method, which assumes nothing of the series.
         volume = best_share(list(map(middle, judges)), blends, volumes, doubt=1)
-        return replace(self, footprints=share, volume=_rounded(volume, *_VOLUME_SHARES))
+        least, most = _VOLUME_SHARES
+        return replace(
+            self, footprints=share, volume=_rounded(volume, least + _LENGTH_BONUS * (1 - seen), most)
+        )
 
     def denoise(
         self, planes: NDArray, options: MethodOptions, n_jobs: int | None, progress: Progress | None

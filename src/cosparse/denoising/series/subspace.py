@@ -21,9 +21,7 @@ TOGETHER = 16
 _MOST_COMPONENTS, _MOST_SLICES = 2 * TOGETHER, 4096
 _FEWEST_TO_HALVE, _OVERLAP = 48**2, 6
 # The strongest images also get the grouped method, whose errors differ from the mixture's.
-_GROUPED = 4
-# A component of mere noise is denoised away here, so keeping one costs less than losing a true one.
-_EDGE_MARGIN = 0.98
+_GROUPED = 5
 
 
 def denoise_in_subspace(
@@ -37,7 +35,7 @@ def denoise_in_subspace(
     means = rows.mean(axis=1, keepdims=True, dtype=np.float64).astype(rows.dtype)
     rows = rows - means
     rows = rows.astype(resolving_dtype(rows), copy=False)
-    basis = leading_components(rows, _EDGE_MARGIN * noise_edge(rows.shape), 2 * _MOST_COMPONENTS)
+    basis = leading_components(rows, noise_edge(rows.shape), 2 * _MOST_COMPONENTS)
     if (
         basis.shape[1] > _MOST_COMPONENTS
         and math.prod(space) > _FEWEST_TO_HALVE
