@@ -9,6 +9,7 @@ nav:
   - Guides:
       - denoising.md
       - noise.md
+      - series.md
       - learning.md
       - restoration.md
       - files.md
