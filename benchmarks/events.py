@@ -57,6 +57,7 @@ _transients = functools.partial(cell_events, radius=3, decay=8, rates=(1, 3))
 KINDS = {
     "One-frame flashes, eight in each cell": functools.partial(_flashes, repeats=8),
     "The same, one in each": functools.partial(_flashes, repeats=1),
+    "Eight flashes of radius 20": functools.partial(_flashes, radius=20, repeats=8),
     "Transients at 3 photons a pixel, six in each cell": functools.partial(_transients, repeats=6),
     "The same, one in each cell": functools.partial(_transients, repeats=1),
     "Stars of width 1.5 in one image": functools.partial(stars, width=1.5),

@@ -180,19 +180,6 @@ def series(data: Path) -> None:
     print_table("Median σ over non-zero samples", ["Series", "Between repeats", "Model"], rows)
 
 
-def flux(_: Path) -> None:
-    """Gaussian stars of width 1.5 on a flat sky, measured within 4 pixels of their centres."""
-    distance = np.hypot(*(np.mgrid[:256, :256] % 32 - 16))
-    stars, aperture = np.exp(-(distance**2) / (2 * 1.5**2)), distance <= 4
-
-    def row(peak: int) -> list:
-        noisy = add_noise(peak * stars, 1, peak)
-        results = denoise(noisy), peers.bm3d(noisy, 1)
-        return [peak, *(f"{x[aperture].sum() / (peak * stars[aperture].sum()):.0%}" for x in results)]
-
-    print_table("Flux kept of point sources", ["Peak / σ", "cosparse", "bm3d"], map(row, (3, 5, 10)))
-
-
 def cost(data: Path) -> None:
     def seconds(function: Callable[[], object]) -> float:
         return min(timed(function)[1] for _ in range(5))
@@ -212,7 +199,7 @@ def cost(data: Path) -> None:
     print_table("Time at 512×512", header, (row(*case) for case in cases.items()))
 
 
-SECTIONS = {f.__name__: f for f in (real, white, generated, clean, series, flux, cost, spectra_peer)}
+SECTIONS = {f.__name__: f for f in (real, white, generated, clean, series, cost, spectra_peer)}
 SECTIONS |= {f"{name}_peers": functools.partial(real_peers, name) for name in ("fmd", "cc15")}
 
 if __name__ == "__main__":

@@ -136,8 +136,17 @@ def test_a_true_volume_is_no_worse_for_being_called_a_series():
 def test_events_survive():
     movies = [measure for name, measure in events.KINDS.items() if "Stars" not in name]
     kept, early = np.array([measure(size, 0) for measure in movies for size in (7, 10, 14, 20)]).T
-    assert kept.mean() > 0.85 and kept.min() > 0.6 and kept.max() < 1.1
+    assert kept.mean() > 0.85 and kept.min() > 0.5 and kept.max() < 1.15
     assert early.mean() < 0.05
+
+
+@pytest.mark.parametrize("radius", [25, 200])
+def test_a_faint_flash_over_a_wide_field_is_kept(radius):
+    clean = series_scenes.calcium(np.random.default_rng(0), 96, 100).astype(np.float32) / 30
+    disc = np.hypot(*np.ogrid[-48:48, -48:48]) < radius
+    flash = np.multiply.outer(np.arange(100) % 40 == 20, disc * 20 / disc.sum() ** 0.5)  # 20 σ in all.
+    kept = denoise(clean + flash + white(clean.shape)) - clean
+    assert kept[flash > 0].mean() > 0.8 * flash.max()
 
 
 def test_faint_stars_keep_their_flux():

@@ -19,10 +19,12 @@ from ..parallel import map_in_order, worker_count
 from .peaks import RING, Filter, Peak, find_peaks
 
 #: The standard deviations of the filters in space, and the frames in which they decay by 1/e.
-WIDTHS, DECAYS = (0.0, 0.8, 1.3, 2.1, 3.4, 5.5), (0.0, 2.5, 9.0)
+WIDTHS, DECAYS = (0.0, 0.8, 1.3, 2.1, 3.4, 5.5, 9.0, 15.0), (0.0, 2.5, 9.0)
 # The chance that some filter passes in a sample of noise. The search for the best shape raises it.
 _CHANCE = 1e-7
-_LARGEST_SPOT, _TILE = 400, 2**20
+# The samples that the widest filter covers, in an image and in each frame of a series.
+_LARGEST_SPOT, _LARGEST_EVENT = 400, 3000
+_TILE = 2**20
 
 
 def keep_events(noisy: NDArray, estimate: NDArray, series: int | None, n_jobs: int | None) -> None:
@@ -37,30 +39,28 @@ def keep_events(noisy: NDArray, estimate: NDArray, series: int | None, n_jobs: i
 def _give_back(noisy: NDArray, estimate: NDArray, n_jobs: int | None) -> None:
     """For arrays of the shape (frames, *space)."""
     axes, ones = noisy.ndim - 1, (1,) * noisy.ndim
-    widths = [w for w in WIDTHS if (3.5 * w) ** axes < _LARGEST_SPOT and RING * w <= max(noisy.shape[1:])]
+    # In one frame, whatever is wider has been kept with the local means.
+    most = _LARGEST_SPOT if len(noisy) == 1 else _LARGEST_EVENT
+    widths = [w for w in WIDTHS if (3.5 * w) ** axes < most and RING * w <= max(noisy.shape[1:])]
     decays = [decay for decay in DECAYS if 3 * decay < len(noisy)]
+    chance = _CHANCE / 2 / len(widths) / len(decays)
 
     def tiles_for(width: float) -> list[Tile]:
-        margin = (
+        frames, reach = (
             round(3 * decays[-1]) + BASELINE_GAP + BASELINE_FRAMES,
-            *[math.ceil((RING + 2) * width) + 1] * axes,
+            math.ceil((RING + 2) * width) + 1,
         )
-        return make_tiles(noisy.shape, ones, ones, _TILE, None, margin)
+        return make_tiles(noisy.shape, ones, ones, _TILE, None, (frames, *[reach] * axes))
 
     def search(job: tuple[Tile, float]) -> list[Peak]:
         tile, width = job
-        filters, chance = (
-            [Filter(width, each, axes) for each in decays],
-            _CHANCE / 2 / len(widths) / len(decays),
-        )
-        starts, cores = (
-            [part.start for part in tile.region],
-            [range(at[0], at[-1] + 1) for at in tile.corners],
-        )
+        filters = [Filter(width, decay, axes) for decay in decays]
+        starts = [part.start for part in tile.region]
+        core = [range(places[0], places[-1] + 1) for places in tile.corners]
         return [
             peak._replace(place=tuple(map(operator.add, peak.place, starts)))
             for peak in find_peaks(noisy[tile.region], estimate[tile.region], filters, chance)
-            if all(map(operator.contains, cores, peak.place))
+            if all(map(operator.contains, core, peak.place))
         ]
 
     jobs = [(tile, width) for width in widths for tile in tiles_for(width)]
@@ -69,10 +69,7 @@ def _give_back(noisy: NDArray, estimate: NDArray, n_jobs: int | None) -> None:
     for peak in sorted(itertools.chain(*map_in_order(search, jobs, n_jobs)), reverse=True):
         # Several filters see each event, and each that gave it back would add some noise.
         if not (peak.is_dimmed and seen[peak.place]):
-            reaches = [round(2 + peak.filter.decay / 2), *[round(2 * peak.filter.width)] * axes]
-            seen[*(slice(max(0, at - n), at + n + 1) for at, n in zip(peak.place, reaches, strict=True))] = (
-                True
-            )
+            seen[peak.core] = True
             if peak.least < math.inf:
                 _restore(noisy, estimate, peak)
 
@@ -110,9 +107,8 @@ def _restore(noisy: NDArray, estimate: NDArray, peak: Peak) -> None:
     responses = courses @ removed.reshape(len(removed), -1) @ shapes.T
     course, shape = divmod(int(np.abs(responses).argmax()), len(shapes))
     if abs(responses[course, shape]) >= peak.least:
-        estimate[region] += np.outer(responses[course, shape] * courses[course], shapes[shape]).reshape(
-            removed.shape
-        )
+        event = np.outer(responses[course, shape] * courses[course], shapes[shape])
+        estimate[region] += event.reshape(removed.shape)
 
 
 def _unit_rows(rows: NDArray) -> NDArray:

@@ -16,10 +16,11 @@ from scipy.special import ndtri
 from ..kernels.blur import blur, correlate, gaussian_taps, taps_within
 from ..kernels.matched import extrema, under_decay
 
-#: The radius, in widths, of the ring that shows the level around it.
+#: The radius, in widths, of the ring that shows the level around a peak.
 RING = 4
-# A filter may respond this much less than the shape that fits best.
-_SLACK = 0.6
+# A filter may respond this much less than the shape that fits best. A dimmed peak must also be lone, which
+# chance seldom gives, so it needs a little less too.
+_SLACK, _DIMMED_SLACK = 0.6, 0.15
 # A dimmed peak stands this share of its height above every part of its ring, as no edge does.
 _ISOLATION = 0.8
 # It is given back if it has lost this share of its height, and this many σ.
@@ -70,14 +71,19 @@ class Peak(NamedTuple):
     least: float
     is_dimmed: bool
 
+    @property
+    def core(self) -> tuple[slice, ...]:
+        """The region in which another peak is the same event."""
+        reaches = round(2 + self.filter.decay / 2), *[round(2 * self.filter.width)] * self.filter.axes
+        return tuple(slice(max(0, at - n), at + n + 1) for at, n in zip(self.place, reaches, strict=True))
+
 
 def find_peaks(noisy: NDArray, estimate: NDArray, filters: Sequence[Filter], chance: float) -> list[Peak]:
     """Those of filters with one width, each of which may pass by this `chance` in a sample of noise."""
     removed, kept, found = _in_space(noisy - estimate, filters[0]), None, []
     if filters[0].width and filters[0].axes > 1:
-        kept = _in_space(
-            estimate - estimate.mean(axis=0) if len(estimate) > 1 else estimate, filters[0], True
-        )
+        kept = _in_space(estimate, filters[0], keeps_levels=True)
+        kept -= kept.mean(axis=0) if len(kept) > 1 else 0
     for each in filters:
         responses = under_decay(removed, each.ratio) if each.decay else removed
         threshold, units = -float(ndtri(chance * each.cell)), _units(responses, each)
@@ -87,14 +93,16 @@ def find_peaks(noisy: NDArray, estimate: NDArray, filters: Sequence[Filter], cha
         found += _listed(responses.shape, each, places[stays], sizes[stays], own[stays] * threshold, False)
         if kept is not None:
             above = under_decay(kept, each.ratio, each.duration) if len(kept) > 1 else kept
-            found += _listed(
-                responses.shape, each, *_dimmed(responses, above, each, units, threshold - 0.15), True
-            )
+            dimmed = _dimmed(responses, above, each, units, threshold - _DIMMED_SLACK)
+            found += _listed(responses.shape, each, *dimmed, True)
     return found
 
 
 def _units(responses: NDArray, shape: Filter) -> NDArray:
-    """The responses' own σ at each flat place of a frame, in case the noise is stronger than its model."""
+    """The responses' own σ at each flat place of a frame, in case the noise is stronger than its model.
+
+    It comes from the median or the mean of their sizes, less about two standard errors.
+    """
     if len(responses) < _FEWEST_FRAMES:
         some = np.sort(np.abs(responses.ravel()[:: responses.size // 4096 | 1]))
         return np.array([max(1.0, some[len(some) // 2] / 0.6745 - 0.05)])

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from ...arrays.layout import Region, shape_of
 from ...arrays.patches import Shape, fit_patch
 from ...kernels.blur import blur
-from ...parallel import Progress, map_in_order, split_progress
+from ...parallel import Progress, map_in_order, split_progress, worker_count
 from ..method import MethodOptions
 from .components import leading_components, noise_edge, resolving_dtype
 from .courses import denoise_courses
@@ -31,6 +31,7 @@ WINDOW_SIZE = 256
 _TIME_WIDTH, _SPACE_WIDTH = 1.5, 0.6
 # A component that is only noise costs more than a faint true one gains.
 _EDGE_MARGIN = 1.08
+_SHRINKAGE = 4
 _TURNS, _LEAST_WEIGHT = 8, 0.01
 
 
@@ -50,11 +51,33 @@ def denoise_by_footprints(
         first = max(0, start - MARGIN)
         changes = planes[channel, first : stop + MARGIN] - means[channel].astype(planes.dtype)
         changes = changes.astype(resolving_dtype(changes), copy=False)
-        changes = _denoise_changes(changes, options, n_jobs, stage)
+        changes = _at_every_scale(changes, options, n_jobs, stage)
         np.add(changes[start - first : stop - first], still[channel], out=out[channel, start:stop])
         if stage:
             stage(1.0)
     return out
+
+
+def _at_every_scale(
+    changes: NDArray, options: MethodOptions, n_jobs: int | None, progress: Progress | None
+) -> NDArray:
+    """What is too faint for one window may stand out in a smaller copy of what they left."""
+    estimate, axes = _denoise_changes(changes, options, n_jobs, progress), tuple(range(1, changes.ndim))
+    if changes[0].size >= 4 * WINDOW_SIZE:
+        from scipy.fft import dctn, idctn
+
+        # The lowest cosines make a smaller movie with the same white noise.
+        low = np.s_[:, *(slice(-(-side // _SHRINKAGE)) for side in changes.shape[1:])]
+        small = idctn(
+            dctn(changes - estimate, axes=axes, norm="ortho", workers=worker_count(n_jobs))[low],
+            axes=axes,
+            norm="ortho",
+        )
+        coarse = dctn(_at_every_scale(small, options, n_jobs, None), axes=axes, norm="ortho")
+        estimate += idctn(coarse, s=changes.shape[1:], axes=axes, norm="ortho", workers=worker_count(n_jobs))
+    # A change of the whole frame is known far better than any other.
+    estimate += changes.mean(axis=axes, keepdims=True) - estimate.mean(axis=axes, keepdims=True)
+    return estimate
 
 
 def _denoise_changes(
