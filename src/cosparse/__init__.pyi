@@ -3,6 +3,7 @@ from .api import denoise as denoise
 from .api import estimate_noise as estimate_noise
 from .api import load as load
 from .api import save as save
+from .choices import ResultWarning as ResultWarning
 from .diagnostics import Diagnostics as Diagnostics
 from .diagnostics import diagnose as diagnose
 from .files.denoising import denoise_file as denoise_file
@@ -30,6 +31,7 @@ from .metrics import psnr as psnr
 from .metrics import row_recovery as row_recovery
 from .noise.curve import VarianceCurve as VarianceCurve
 from .noise.model import NoiseModel as NoiseModel
+from .noise.sigma_map import SigmaMap as SigmaMap
 from .plots.comparison import plot_comparison as plot_comparison
 from .plots.noise import plot_diagnostics as plot_diagnostics
 from .plots.noise import plot_noise as plot_noise
@@ -37,5 +39,3 @@ from .plots.operators import plot_convergence as plot_convergence
 from .plots.operators import plot_operator as plot_operator
 
 __version__: str
-from .choices import ResultWarning as ResultWarning
-from .noise.sigma_map import SigmaMap as SigmaMap

@@ -291,3 +291,17 @@ def test_work_folders_lengthen_paths_little(interrupt, name):
     assert (
         max(len(str(path)) for path in Path(f"{name}.unfinished").rglob("*")) <= len(f"{name}/c/0/0/0") + 25
     )
+
+
+def test_the_trial_of_a_dtype_uses_the_fit_of_the_whole_item(cli, monkeypatch):
+    """Fitted alone, an excerpt may show no noise, and warn of that."""
+    shapes, measure = set(), cosparse.pipeline.fit.measure_noise
+
+    def measure_noise(options, source, item):
+        shapes.add(source.shape)
+        return measure(options, source, item)
+
+    monkeypatch.setattr(cosparse.pipeline.fit, "measure_noise", measure_noise)
+    np.save("a.npy", noisy := np.tile(NOISY, (2, 2, 1)))
+    assert cli("denoise a.npy -o b.zarr --quality fast --sigma 20").status == 0
+    assert shapes == {noisy.shape}

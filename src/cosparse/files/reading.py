@@ -55,11 +55,8 @@ def _relabel(image: Image, reading: Reading) -> Image:
         axes[check_integer("--batch-axes", axis, -len(axes), len(axes) - 1)] = "N"
     if reading.series_axis not in ("auto", None):
         at = check_integer("--series-axis", reading.series_axis, -len(axes), len(axes) - 1)
-        if at % len(axes) in [
-            axis % len(axes)
-            for axis in (reading.channel_axis, *(reading.batch_axes or ()))
-            if isinstance(axis, int)
-        ]:
+        taken = (reading.channel_axis, *(reading.batch_axes or ()))
+        if any(isinstance(axis, int) and (axis - at) % len(axes) == 0 for axis in taken):
             raise ValueError("--series-axis must differ from --channel-axis and --batch-axes")
         axes = ["Q" if axis == "T" else axis for axis in axes]
         axes[at] = "T"

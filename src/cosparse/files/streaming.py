@@ -16,6 +16,7 @@ from ..pipeline.apply import denoise_block
 from ..pipeline.blocks import Block, BlockGrid
 from ..pipeline.excerpts import draw_excerpts
 from ..pipeline.executors import Executor
+from ..pipeline.fit import fit
 from ..pipeline.options import Options
 from ..pipeline.run import FittedBlocks
 from .batch import Record
@@ -120,10 +121,13 @@ def _try_dtype(blocks: FittedBlocks, source: ImageSource, store: Image, is_chose
     if is_chosen:
         store.check_holds(np.ma.concatenate(noisy, axis))
         return False
+    # An excerpt that was fitted alone might show other noise than its item, and warn of it.
+    items = [tuple(region[at].start for at in options.layout.batch_axes) for region in regions]
+    fits = {
+        item: blocks.fits.get(item) or replace(fit(options, source, item), whole=None) for item in set(items)
+    }
     clean = [
-        denoise_block(
-            options.for_block(region, options.n_jobs), values, blocks.fit_of(Block(region, region))
-        )[0]
-        for region, values in zip(regions, noisy, strict=True)
+        denoise_block(options.for_block(region, options.n_jobs), values, fits[item])[0]
+        for region, values, item in zip(regions, noisy, items, strict=True)
     ]
     return rounding_ruins(store, np.ma.concatenate(noisy, axis), np.ma.concatenate(clean, axis))

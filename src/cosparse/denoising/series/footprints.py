@@ -31,8 +31,11 @@ WINDOW_SIZE = 256
 _TIME_WIDTH, _SPACE_WIDTH = 1.5, 0.6
 # A component that is only noise costs more than a faint true one gains.
 _EDGE_MARGIN = 1.08
+# Each scale is this many times smaller than the last, along every axis of space.
 _SHRINKAGE = 4
-_TURNS, _LEAST_WEIGHT = 8, 0.01
+_VARIMAX_STEPS = 8
+# What a window counts for where it has no footprint.
+_LEAST_WEIGHT = 0.01
 
 
 def denoise_by_footprints(
@@ -68,13 +71,10 @@ def _at_every_scale(
 
         # The lowest cosines make a smaller movie with the same white noise.
         low = np.s_[:, *(slice(-(-side // _SHRINKAGE)) for side in changes.shape[1:])]
-        small = idctn(
-            dctn(changes - estimate, axes=axes, norm="ortho", workers=worker_count(n_jobs))[low],
-            axes=axes,
-            norm="ortho",
-        )
-        coarse = dctn(_at_every_scale(small, options, n_jobs, None), axes=axes, norm="ortho")
-        estimate += idctn(coarse, s=changes.shape[1:], axes=axes, norm="ortho", workers=worker_count(n_jobs))
+        how = {"axes": axes, "norm": "ortho", "workers": worker_count(n_jobs)}
+        small = idctn(dctn(changes - estimate, **how)[low], **how)
+        coarse = dctn(_at_every_scale(small, options, n_jobs, None), **how)
+        estimate += idctn(coarse, s=changes.shape[1:], **how)
     # A change of the whole frame is known far better than any other.
     estimate += changes.mean(axis=axes, keepdims=True) - estimate.mean(axis=axes, keepdims=True)
     return estimate
@@ -91,13 +91,10 @@ def _denoise_changes(
     ends = np.cumsum([each.shape[1] for each in noisy])[:-1]
     courses = list(map(_orthonormal, np.split(denoise_courses(np.hstack(noisy), n_jobs), ends, axis=1)))
     fitted = map_in_order(lambda at: courses[at].T @ _rows(changes, places[at]), range(len(places)), n_jobs)
-    footprints = np.split(
-        _denoise_footprints(np.vstack(list(fitted)).reshape(-1, *window), options, n_jobs), ends
-    )
-    out = np.zeros_like(changes)
-    for place, course, shapes, share in zip(
-        places, courses, footprints, _shares(regions, places, footprints), strict=True
-    ):
+    footprints = np.vstack(list(fitted)).reshape(-1, *window)
+    clean = np.split(_denoise_footprints(footprints, options, n_jobs), ends)
+    shares, out = _shares(regions, places, clean), np.zeros_like(changes)
+    for place, course, shapes, share in zip(places, courses, clean, shares, strict=True):
         out[:, *place] += np.tensordot(course, (shapes * share).astype(out.dtype), 1)
     return out
 
@@ -151,10 +148,9 @@ def _noisy_courses(
         return rows @ _compact(np.linalg.qr(np.hstack([shapes, fine])).Q[:, : len(rows)])
 
     found = []
-    for done, (region, courses) in enumerate(
-        zip(regions, map_in_order(project, regions, n_jobs), strict=True)
-    ):
-        found += [(region, courses)] * bool(courses.size)
+    for done, courses in enumerate(map_in_order(project, regions, n_jobs)):
+        if courses.size:
+            found.append((regions[done], courses))
         if progress:
             progress(done / len(regions))
     return found
@@ -181,7 +177,7 @@ def _orthonormal(columns: NDArray) -> NDArray:
 def _compact(shapes: NDArray) -> NDArray:
     """The rotation of orthonormal columns that gathers each in the fewest samples: Kaiser's varimax."""
     turned = shapes
-    for _ in range(_TURNS if shapes.shape[1] > 1 else 0):
+    for _ in range(_VARIMAX_STEPS if shapes.shape[1] > 1 else 0):
         turned = shapes @ _orthonormal(shapes.T @ (turned * (turned * turned - 1 / len(shapes))))
     return turned
 
