@@ -38,6 +38,7 @@ def denoise(
     noise: Any = "auto",
     method: Any = "grouped",
     quality: str = "balanced",
+    strength: float = 1.0,
     channel_axis: ChannelAxis = "auto",
     batch_axes: BatchAxes = "auto",
     series_axis: SeriesAxis = "auto",
@@ -70,6 +71,9 @@ def denoise(
     quality
         "fast", "balanced" or "best": how much work the method does. With one operator, "fast" takes a
         quarter of the patches, and the others take all.
+    strength
+        Under 1, only this share of the noise is removed. Over 1, up to 10, the method smooths as if the noise
+        were so many times stronger. The noise model is the same either way.
     channel_axis
         The axis of colours or channels, which are denoised jointly, or None. "auto" takes an axis of
         length 2 to 4, by preference the last, if there are at least two more besides `batch_axes`.

@@ -14,6 +14,7 @@ def denoise(
     *,
     output: Output,
     method: Method | None = None,
+    strength: float | None = None,
     model: Path | None = None,
     report: Path | None = None,
     memory: str | None = None,
@@ -38,6 +39,8 @@ def denoise(
         PNG, JPEG, TIFF, NIfTI, MRC, FITS, DICOM, WAV, NPY, CSV or Zarr files, or folders of them.
     method
         By default, grouped.
+    strength
+        Under 1 leaves some noise, and over 1 smooths more. By default, 1.
     model
         A file from `cosparse learn`, to use instead of learning from each input.
     report
@@ -52,7 +55,7 @@ def denoise(
     from ..files.batch import Batch
     from ..files.denoising import denoise_files
 
-    options = denoising.given(method=method, random_state=random_state)
+    options = denoising.given(method=method, strength=strength, random_state=random_state)
     with terminal.working("denoise") as progress:
         batch = Batch(n_jobs, progress, terminal.say_outcome)
         result = denoise_files(

@@ -60,23 +60,28 @@ def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int,
     if (fitted.model or fitted.series) and (
         noisy := fitted.whole or standardise(scaling, fitted.noise, part)
     ):
+        original = part.planes.copy() if options.strength < 1 else None
         noisy.restore(_estimate(options, fitted, noisy), part.planes)
+        if original is not None:  # In the data's units, where no stabiliser bends the mixture.
+            np.add(original, options.strength * (part.planes - original), out=part.planes)
     return part.planes
 
 
 def _estimate(options: Options, fitted: Fitted, noisy: Standardised) -> NDArray:
     whitened, noise, series = noisy.whitened, fitted.noise, fitted.series
-    share = series.volume if series else 1.0
+    share, strength = series.volume if series else 1.0, max(1.0, options.strength)
     stages = split_progress(options.progress, [4 * share, 1 - share])
     if fitted.model:
-        estimate = denoise_at_both_scales(fitted.model, whitened, options.method, options.n_jobs, stages[0])
+        weakened = replace(whitened, planes=whitened.planes / strength) if strength > 1 else whitened
+        estimate = denoise_at_both_scales(fitted.model, weakened, options.method, options.n_jobs, stages[0])
+        estimate *= strength
         # Correlated noise is strong in the local means, a curve's scaling keeps them already, and one
         # operator is applied as its paper says.
         is_plain = not noisy.whitenings and all(len(curve.levels) == 1 for curve in noise.curves)
         if noise.mosaic or (options.method.is_grouped and is_plain):
             keep_local_means(whitened, estimate, noise.mosaic)
     if series:
-        across = series.denoise(whitened.planes, options.method, options.n_jobs, stages[1])
+        across = series.denoise(whitened.planes, strength, options.method, options.n_jobs, stages[1])
         estimate = across + share * (estimate - across) if fitted.model else across
     if options.method.is_grouped:
         # What was recognised as a series, and yet is denoised as a volume, may be either.

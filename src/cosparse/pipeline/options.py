@@ -19,6 +19,8 @@ from ..parallel import Progress
 from ..validation import check_bytes, check_callback, check_jobs, check_number, is_dask
 from .source import ArraySource
 
+MAX_STRENGTH = 10
+
 
 @dataclass(eq=False)
 class Settings:
@@ -29,6 +31,7 @@ class Settings:
     noise: Any = "auto"
     method: Any = "grouped"
     quality: str = "balanced"
+    strength: float = 1.0
     channel_axis: ChannelAxis = "auto"
     batch_axes: BatchAxes = "auto"
     series_axis: SeriesAxis = "auto"
@@ -64,6 +67,7 @@ class Options:
     noise: NoiseKind | NoiseModel
     mosaic: int | Literal["auto"] | None
     method: MethodOptions
+    strength: float
     model: Model | None
     n_jobs: int | None
     progress: Progress | None
@@ -99,6 +103,7 @@ class Options:
             given.noise,
             _mosaic_period(given.mosaic, layout),
             method,
+            check_number("strength", given.strength, 0, MAX_STRENGTH),
             given.model_,
             *work,
             (0,) * len(layout.space),

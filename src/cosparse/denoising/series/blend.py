@@ -79,10 +79,16 @@ class SeriesBlend:
         )
 
     def denoise(
-        self, planes: NDArray, options: MethodOptions, n_jobs: int | None, progress: Progress | None
+        self,
+        planes: NDArray,
+        strength: float,
+        options: MethodOptions,
+        n_jobs: int | None,
+        progress: Progress | None,
     ) -> NDArray:
-        """The estimate of the methods for series alone."""
+        """The estimate of the methods for series alone, for noise `strength` times as strong as it is."""
         series, undo = _levelled(np.ascontiguousarray(self._as_series(planes)), self.are_counts)
+        series = series / strength if strength > 1 else series
         shares = 1 - self.footprints, self.footprints
         work = zip(
             (denoise_in_subspace, denoise_by_footprints),
@@ -91,7 +97,7 @@ class SeriesBlend:
             strict=True,
         )
         parts = (
-            share * method(series, self._in_a_slice(options), n_jobs, stage)
+            share * strength * method(series, self._in_a_slice(options), n_jobs, stage)
             for method, share, stage in work
             if share
         )
