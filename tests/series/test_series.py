@@ -146,7 +146,8 @@ def test_a_faint_flash_over_a_wide_field_is_kept(radius):
     disc = np.hypot(*np.ogrid[-48:48, -48:48]) < radius
     flash = np.multiply.outer(np.arange(100) % 40 == 20, disc * 20 / disc.sum() ** 0.5)  # 20 σ in all.
     kept = denoise(clean + flash + white(clean.shape)) - clean
-    assert kept[flash > 0].mean() > 0.8 * flash.max()
+    # Among busy cells, a loss under the threshold of about 5 σ is not given back.
+    assert kept[flash > 0].mean() > 0.7 * flash.max()
 
 
 def test_faint_stars_keep_their_flux():

@@ -21,7 +21,7 @@ from .peaks import RING, Filter, Peak, find_peaks
 #: The standard deviations of the filters in space, and the frames in which they decay by 1/e.
 WIDTHS, DECAYS = (0.0, 0.8, 1.3, 2.1, 3.4, 5.5, 9.0, 15.0), (0.0, 2.5, 9.0)
 # The chance that some filter passes in a sample of noise. The search for the best shape raises it.
-_CHANCE = 1e-7
+_CHANCE = 1.6e-7
 # The samples that the widest filter covers, in an image and in each frame of a series.
 _LARGEST_SPOT, _LARGEST_EVENT = 400, 3000
 _TILE = 2**20

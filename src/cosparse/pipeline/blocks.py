@@ -59,20 +59,21 @@ def block_limit(options: Options, budget: int) -> int:
     return min(budget // sample_bytes(options.dtype, options.has_map), _LARGEST_BLOCK, shared)
 
 
-def grid_for(options: Options, budget: int, halo: Sequence[int] | None) -> "BlockGrid":
-    """Blocks of whole items; or, given a halo, of parts of them. Each takes at most `budget` bytes."""
+def grid_for(options: Options, budget: int, halos: Sequence[Sequence[int]] | None) -> "BlockGrid":
+    """Blocks of whole items; or of parts, with the first of the `halos` that fits in `budget` bytes."""
     layout, each = options.layout, sample_bytes(options.dtype, options.has_map)
-    if halo is None:
+    if halos is None:
         return BlockGrid.of_items(layout, block_limit(options, budget))
-    grid = BlockGrid.of_parts(layout, block_limit(options, budget), halo)
-    if grid.overlap_share > 0.5:  # With many axes or channels, only large blocks are worth their overlap.
-        grid = BlockGrid.of_parts(layout, budget // each, halo)
-    if (needed := grid.block_size * each) > budget:
-        raise ValueError(
-            f"memory leaves {budget / 1e6:,.1f} MB for a block, and the smallest needs"
-            f" {needed / 1e6:,.1f} MB: allow more, or name independent axes in batch_axes"
-        )
-    return grid
+    for halo in halos:
+        grid = BlockGrid.of_parts(layout, block_limit(options, budget), halo)
+        if grid.overlap_share > 0.5:  # With many axes or channels, only large blocks are worth their overlap.
+            grid = BlockGrid.of_parts(layout, budget // each, halo)
+        if (needed := grid.block_size * each) <= budget:
+            return grid
+    raise ValueError(
+        f"memory leaves {budget / 1e6:,.1f} MB for a block, and the smallest needs"
+        f" {needed / 1e6:,.1f} MB: allow more, or name independent axes in batch_axes"
+    )
 
 
 class Block(NamedTuple):

@@ -42,13 +42,16 @@ class Fitted:
     whole: Standardised | None = field(default=None, repr=False)
     series: SeriesBlend | None = None
 
-    def halo(self, options: Options) -> NDArray:
-        """How far, along each axis, a block must extend for its core to be as good as the whole."""
+    def halo(self, options: Options, is_tight: bool = False) -> NDArray:
+        """How far, along each axis, a block must extend for its core to be as good as the whole.
+
+        Where memory `is_tight`, the methods for series make do with half of their reach.
+        """
         space = options.layout.space
         reach = self.model.halo(space, options.method) if self.model else np.ones(len(space))
         factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
         if self.series:
-            reach = np.maximum(reach, self.series.halo(space))
+            reach = np.maximum(reach, self.series.halo(space) // (1 + is_tight))
         return np.ceil(factor * reach * (self.noise.enlargement or 1)).astype(int)
 
 

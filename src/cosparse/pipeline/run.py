@@ -47,16 +47,20 @@ class FittedBlocks:
     @classmethod
     def of(cls, options: Options, source: Source, executor: Executor, budget: int) -> "FittedBlocks":
         """Fit what must be, and choose blocks that take at most `budget` bytes."""
-        options, fits, halo = replace(options, progress=None), {}, None
-        if options.layout.item_size > block_limit(options, budget):
-            items = list(options.layout.items())
-            task = functools.partial(_fit_item, options, source, items)
-            results = executor.map(task, len(items), POSITIONS * sample_bytes(options.dtype, options.has_map))
-            fits = {items[index]: fitted for index, fitted in results}
-            halo = np.max([fitted.halo(options) for fitted in fits.values()], axis=0).tolist()
+        options = replace(options, progress=None)
+        if options.layout.item_size <= block_limit(options, budget):
+            return cls(options, source, {}, grid_for(options, budget, None))
+        items = list(options.layout.items())
+        task = functools.partial(_fit_item, options, source, items)
+        results = executor.map(task, len(items), POSITIONS * sample_bytes(options.dtype, options.has_map))
+        fits = {items[index]: fitted for index, fitted in results}
+        halos = [
+            np.max([each.halo(options, is_tight) for each in fits.values()], axis=0).tolist()
+            for is_tight in (False, True)
+        ]
         is_series = any(fitted.series for fitted in fits.values())
         return cls(
-            options, source, fits, grid_for(options if is_series else options.as_volume(), budget, halo)
+            options, source, fits, grid_for(options if is_series else options.as_volume(), budget, halos)
         )
 
     def fit_of(self, block: Block) -> Fitted | None:
