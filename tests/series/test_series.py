@@ -105,7 +105,7 @@ def test_a_still_picture_is_as_good_as_its_average_denoised():
 def test_bands_get_their_own_sigma():
     sigmas = np.random.default_rng(2).uniform(2, 20, (40, 1, 1))
     noisy = CUBE + sigmas * white(CUBE.shape)
-    assert error(denoise(noisy), CUBE) < error(denoise(noisy, sigmas), CUBE) + 0.3
+    assert error(denoise(noisy), CUBE) == pytest.approx(error(denoise(noisy, sigmas), CUBE), abs=0.3)
     model = estimate_noise(noisy)
     assert np.array_equal(denoise(noisy, noise=model), denoise(noisy))
 

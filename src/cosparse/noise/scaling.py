@@ -113,7 +113,7 @@ def _box(values: NDArray, side: int | list[int]) -> NDArray:
     return uniform_filter(values, side)
 
 
-def _smooth(values: NDArray, side: int) -> NDArray:
+def _smooth(values: NDArray, side: int | list[int]) -> NDArray:
     return _box(_box(values, side), side)
 
 
@@ -138,11 +138,14 @@ def curve_scaling(
     return Linear(typical_value(plane), sigma)
 
 
-def map_scaling(plane: NDArray, sigmas: NDArray, rician: bool) -> tuple[Scaling, NDArray]:
+def map_scaling(
+    plane: NDArray, sigmas: NDArray, rician: bool, series: int | None = None
+) -> tuple[Scaling, NDArray]:
     """The scaling for a map of σ, and the plane to apply it to.
 
     Dividing by a ragged map would print it on the signal. So the divisor is the map's trend, and samples
-    that are noisier than the trend are first drawn towards their neighbours until they match it.
+    that are noisier than the trend are first drawn towards their neighbours until they match it. The
+    slices of a series each have their own trend, since its methods do not mind their scales.
     """
     known = ~np.isnan(plane) & (sigmas > 0)
     if not known.any():
@@ -150,13 +153,14 @@ def map_scaling(plane: NDArray, sigmas: NDArray, rician: bool) -> tuple[Scaling,
     unit, centre = typical_value(sigmas[known]), typical_value(plane)
     relative = fill_missing(sigmas / unit, ~known).clip(1e-4, 1e4).astype(np.float64)
     values = fill_missing((plane - centre) / np.float64(unit), ~known)
-    trend = np.exp(_smooth(np.log(relative), _TREND_SIDE))
+    near = [1 if axis == series else _TREND_SIDE for axis in range(plane.ndim)]
+    trend = np.exp(_smooth(np.log(relative), near))
     weights = relative**-2
 
-    def local_mean(side: int) -> NDArray:
+    def local_mean(side: int | list[int]) -> NDArray:
         return _smooth(weights * values, side) / _smooth(weights, side)
 
-    neighbours = local_mean(_TREND_SIDE)
+    neighbours = local_mean(near)
     values += (1 - np.minimum(1, trend / relative)) * (neighbours - values)
     calmed = np.where(known, centre + unit * values, np.nan).astype(plane.dtype)
     divisor = (unit * trend).astype(plane.dtype)

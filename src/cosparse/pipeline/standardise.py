@@ -97,7 +97,9 @@ def standardise(options: Options, model: NoiseModel, part: Excerpt) -> Standardi
                 plane, curves[channel], model.rician, factors, options.layout.series
             )
         else:
-            scalings[channel], plane = map_scaling(plane, sigmas[channel], model.rician)
+            scalings[channel], plane = map_scaling(
+                plane, sigmas[channel], model.rician, options.layout.series
+            )
         parts.append(scalings[channel].apply(plane))
     scaled, missing = _filled(parts)
     del parts
