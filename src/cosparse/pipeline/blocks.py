@@ -60,14 +60,15 @@ def block_limit(options: Options, budget: int) -> int:
 
 
 def grid_for(options: Options, budget: int, halos: Sequence[Sequence[int]] | None) -> "BlockGrid":
-    """Blocks of whole items; or of parts, with the first of the `halos` that fits in `budget` bytes."""
+    """Blocks of whole items; or, given a usual halo and a tight one, of parts. Each fits the `budget`."""
     layout, each = options.layout, sample_bytes(options.dtype, options.has_map)
     if halos is None:
         return BlockGrid.of_items(layout, block_limit(options, budget))
-    for halo in halos:
-        grid = BlockGrid.of_parts(layout, block_limit(options, budget), halo)
+    # Where memory is tight, blocks cannot be long in a series either.
+    for halo, roles in zip(halos, (layout, options.as_volume().layout), strict=True):
+        grid = BlockGrid.of_parts(roles, block_limit(options, budget), halo)
         if grid.overlap_share > 0.5:  # With many axes or channels, only large blocks are worth their overlap.
-            grid = BlockGrid.of_parts(layout, budget // each, halo)
+            grid = BlockGrid.of_parts(roles, budget // each, halo)
         if (needed := grid.block_size * each) <= budget:
             return grid
     raise ValueError(

@@ -45,12 +45,12 @@ class Fitted:
     def halo(self, options: Options, is_tight: bool = False) -> NDArray:
         """How far, along each axis, a block must extend for its core to be as good as the whole.
 
-        Where memory `is_tight`, the methods for series make do with half of their reach.
+        Where memory `is_tight`, the methods for series make do with the volume's reach, or half of their own.
         """
         space = options.layout.space
         reach = self.model.halo(space, options.method) if self.model else np.ones(len(space))
         factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
-        if self.series:
+        if self.series and not (is_tight and self.model):
             reach = np.maximum(reach, self.series.halo(space) // (1 + is_tight))
         return np.ceil(factor * reach * (self.noise.enlargement or 1)).astype(int)
 
