@@ -126,6 +126,10 @@ class Layout:
             slice(fixed[a], fixed[a] + 1) if a in fixed else slice(0, n) for a, n in enumerate(self.shape)
         )
 
+    def item_of(self, region: Region) -> tuple[int, ...]:
+        """The item in which a region starts."""
+        return tuple(region[axis].start for axis in self.batch_axes)
+
     def items(self, most: int | None = None) -> Iterator[tuple[int, ...]]:
         """The index along the batch axes of each item, or of at `most` so many evenly spaced ones."""
         every = np.ndindex(*(self.shape[axis] for axis in self.batch_axes))

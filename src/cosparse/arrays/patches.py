@@ -31,6 +31,14 @@ def _grow_patch(space: Shape, size: int, steps: tuple[float, ...]) -> Shape:
     return tuple(patch)
 
 
+def fit_across(space: Shape, size: int, axis: int | None, length: int) -> Shape:
+    """A patch with this `length` along an axis, if there is one, and about `size` samples across it."""
+    if axis is None:
+        return fit_patch(space, size)
+    sides = fit_patch(space[:axis] + space[axis + 1 :], size)
+    return (*sides[:axis], length, *sides[axis:])
+
+
 def middle_of(space: Shape, sides: Shape) -> tuple[slice, ...]:
     """The region with these sides in the middle of `space`."""
     return tuple(slice((n - side) // 2, (n + side) // 2) for n, side in zip(space, sides, strict=True))

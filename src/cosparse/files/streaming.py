@@ -122,7 +122,7 @@ def _try_dtype(blocks: FittedBlocks, source: ImageSource, store: Image, is_chose
         store.check_holds(np.ma.concatenate(noisy, axis))
         return False
     # An excerpt that was fitted alone might show other noise than its item, and warn of it.
-    items = [tuple(region[at].start for at in options.layout.batch_axes) for region in regions]
+    items = list(map(options.layout.item_of, regions))
     fits = {
         item: blocks.fits.get(item) or replace(fit(options, source, item), whole=None) for item in set(items)
     }

@@ -34,9 +34,8 @@ class Repeats(NamedTuple):
     axis: int
     length: int
     means: NDArray  #: The scene, as the mean of so many, in the shape of that part.
-    has_levels: (
-        bool  #: False if they differ so much, as in a diffusion scan, that their mean is the level of none.
-    )
+    #: False if they differ so much, as in a diffusion scan, that their mean is the level of none.
+    has_levels: bool
     limits: list[tuple[float, float]]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.filling import fill_missing
-from ..arrays.patches import Shape, fit_patch
+from ..arrays.patches import Shape, fit_across
 from .curve import VarianceCurve
 from .stabilise import Stabiliser, curve_stabiliser, rician_stabiliser
 
@@ -100,11 +100,8 @@ class Mapped(NamedTuple):
 
 def local_mean_box(space: Shape, series: int | None = None) -> list[int]:
     """The sides of the box in which means are kept. It is long in a series, or it would smear events."""
-    if series is None:
-        return [side | 1 for side in fit_patch(space, _MEAN_SAMPLES)]
-    length = min(space[series], _MEAN_SLICES)
-    sides = fit_patch(space[:series] + space[series + 1 :], max(25, _MEAN_SAMPLES // length))
-    return [side | 1 for side in (*sides[:series], length, *sides[series:])]
+    length = 1 if series is None else min(space[series], _MEAN_SLICES)
+    return [side | 1 for side in fit_across(space, max(25, _MEAN_SAMPLES // length), series, length)]
 
 
 def _box(values: NDArray, side: int | list[int]) -> NDArray:

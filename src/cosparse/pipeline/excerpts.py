@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.layout import Layout, Region
-from ..arrays.patches import Shape, fit_patch
+from ..arrays.patches import Shape, fit_across, fit_patch
 from .options import Options
 from .source import Source
 
@@ -77,10 +77,8 @@ def draw_excerpts(
 
 def along_series(layout: Layout, longest: int, positions: int) -> Shape:
     """The shape of a window that is long in the series, and has about so many positions in each slice."""
-    sides = list(fit_patch(tuple(n for at, n in enumerate(layout.space) if at != layout.series), positions))
-    if layout.series is not None:
-        sides.insert(layout.series, min(longest, layout.space[layout.series]))
-    return tuple(sides)
+    length = 1 if layout.series is None else min(longest, layout.space[layout.series])
+    return fit_across(layout.space, positions, layout.series, length)
 
 
 def read_excerpts(options: Options, source: Source, regions: list[Region]) -> list[Excerpt]:

@@ -65,7 +65,7 @@ class FittedBlocks:
 
     def fit_of(self, block: Block) -> Fitted | None:
         """That of the item which the block is a part of."""
-        return self.fits.get(tuple(block.core[axis].start for axis in self.options.layout.batch_axes))
+        return self.fits.get(self.options.layout.item_of(block.core))
 
     def run(self, sink: Sink, executor: Executor, progress: Progress | None) -> tuple[list[float], int]:
         """Fill the sink. Returns the σ of each item, and how many blocks the sink had already."""

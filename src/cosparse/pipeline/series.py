@@ -27,6 +27,8 @@ def series_blend(
     channels = layout.item_size // math.prod(layout.space)
     if not options.method.is_grouped or (layout.series is None and channels <= MANY_CHANNELS):
         return None
+    if all(curve.is_silent for curve in noise.curves):
+        return None
     length = min(whole := 1 if layout.series is None else layout.space[layout.series], _SLICES)
     window = along_series(layout, _SLICES, max(_POSITIONS, _SAMPLES // (channels * length)))
     count = int(np.clip(math.prod(layout.space) // (16 * math.prod(window)), 1, _MOST_PIECES))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from ...arrays.patches import Shape, fit_patch, middle_of
+from ...arrays.patches import Shape, fit_across, fit_patch, middle_of
 from ...kernels.blur import blur
 from ...parallel import Progress, map_in_order, split_progress
 from ..method import MethodOptions
@@ -105,9 +105,10 @@ class SeriesBlend:
 
     def halo(self, space: Shape) -> NDArray:
         """How far the methods for series look along each axis."""
-        window = fit_patch(tuple(n for axis, n in enumerate(space) if axis != self.axis), WINDOW_SIZE)
-        reach = np.array(window) // 2 + 1
-        return reach if self.axis is None else np.insert(reach, self.axis, MARGIN)
+        reach = np.array(fit_across(space, WINDOW_SIZE, self.axis, 0)) // 2 + 1
+        if self.axis is not None:
+            reach[self.axis] = MARGIN
+        return reach
 
     def _in_a_slice(self, options: MethodOptions) -> MethodOptions:
         steps = tuple(step for axis, step in enumerate(options.spacing or ()) if axis != self.axis)

@@ -10,6 +10,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -188,5 +189,5 @@ def _denoise_footprints(footprints: NDArray, options: MethodOptions, n_jobs: int
     across = math.isqrt(count)
     tiles = np.moveaxis(np.resize(footprints, (-(-count // across), across, *window)), 1, -2)
     sheet = tiles.reshape(-1, *window[1:-1], across * window[-1]) if len(window) > 1 else tiles.ravel()
-    clean = grouped_estimate(sheet[None], options, n_jobs, "fast")
+    clean = grouped_estimate(sheet[None], replace(options, quality="fast"), n_jobs)
     return np.moveaxis(clean.reshape(tiles.shape), -2, 1).reshape(-1, *window)[:count]

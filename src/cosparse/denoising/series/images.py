@@ -1,7 +1,5 @@
 """The grouped method, for the few images to which a series is reduced."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,15 +15,12 @@ def keep_faint_structure(noisy: NDArray, estimate: NDArray, n_jobs: int | None) 
     keep_events(noisy, estimate, None, n_jobs)
 
 
-def grouped_estimate(
-    planes: NDArray, options: MethodOptions, n_jobs: int | None, quality: str | None = None
-) -> NDArray:
-    """Learn from planes with noise of variance 1 and denoise them, at another quality if that is given."""
+def grouped_estimate(planes: NDArray, options: MethodOptions, n_jobs: int | None) -> NDArray:
+    """Learn from planes with noise of variance 1, and denoise them."""
     centres = planes.mean(axis=tuple(range(1, planes.ndim)), keepdims=True)
     centred = planes - centres
     noisy = WhitenedPlanes(
         centred.astype(np.float32 if np.abs(centred).max() < FLOAT32_RANGE else float, "C")
     )
-    options = replace(options, quality=quality or options.quality)
     estimate = grouped.learn(options, [noisy], [], n_jobs).denoise(noisy, options, n_jobs, None)
     return (estimate + centres).astype(planes.dtype)

@@ -126,9 +126,8 @@ def _from_moments(moments: NDArray, count: int, dtype: np.dtype) -> Mixture:
     # The ridge is for rounding errors, and for features that repeat each other, as in a thin array.
     ridge = 1e-3 + 50 * np.finfo(dtype).eps * np.diag(moments.sum(axis=0))[:-1] / counts.sum()
     pooled = scatters.sum(axis=0) / counts.sum() + np.diag(ridge)
-    root = np.linalg.cholesky(pooled[::-1, ::-1])[
-        ::-1
-    ]  # From the values on, since classes differ most there.
+    # From the values on, since classes differ most there.
+    root = np.linalg.cholesky(pooled[::-1, ::-1])[::-1]
     whitening, counted = np.linalg.inv(root), counts + _PRIOR * size
     own = (whitening @ scatters @ whitening.T + _PRIOR * size * np.eye(size)) / counted
     variances = np.diagonal(own, axis1=1, axis2=2)[..., None]
