@@ -7,11 +7,11 @@ import pytest
 from scipy.ndimage import convolve, gaussian_filter
 from skimage import data
 
-import cosparse
 from cosparse import Denoiser, NoiseModel, VarianceCurve, denoise
 from cosparse.pipeline.apply import denoise_block
-from cosparse.pipeline.fit import Fitted
+from cosparse.pipeline.fit import fit
 from cosparse.pipeline.options import Options
+from cosparse.pipeline.source import ArraySource
 
 CLEAN = data.camera()[60:220, 160:320].astype(np.float32)
 KERNEL = np.outer([1, 4, 1], [1, 3, 3, 1]) / 19
@@ -118,20 +118,6 @@ def test_rician_with_a_map():
     assert denoise(noisy, sigma, noise="rician")[clean == 0].mean() < 0.4 * noisy[clean == 0].mean()
 
 
-def test_oversampled_data_is_denoised_at_two_scales(tmp_path):
-    clean = gaussian_filter(CLEAN, 4)
-    noisy = clean + 25 * normal()
-    denoiser = Denoiser(25).fit(noisy)
-    assert denoiser.model_.binning == (3, 3)
-    assert Denoiser(10).fit(CLEAN + 10 * normal()).model_.binning is None
-    result = denoiser.denoise(noisy)
-    assert rms(result - clean) < 0.97 * rms(
-        Denoiser(25, model_=replace(denoiser.model_, binning=None)).denoise(noisy) - clean
-    )
-    denoiser.save(tmp_path / "denoiser.npz")
-    np.testing.assert_array_equal(cosparse.load(tmp_path / "denoiser.npz").denoise(noisy), result)
-
-
 @pytest.mark.parametrize("blur", [0, 4])
 @pytest.mark.parametrize("kind", ["correlated", "counts"])
 def test_a_chunk_with_overlap_reproduces_the_whole(kind, blur):
@@ -141,15 +127,17 @@ def test_a_chunk_with_overlap_reproduces_the_whole(kind, blur):
     else:
         noisy, model = clean + 20 * convolve(normal(clean.shape), KERNEL), NoiseModel.correlated(20 * KERNEL)
     denoiser = Denoiser(noise=model).fit(noisy)
-    options = Options.of(noisy, vars(denoiser)).for_block(np.s_[0:160, 101:512], 1)
-    chunk, _ = denoise_block(options, noisy[:, 101:], Fitted(model, denoiser.model_))
+    options = Options.of(noisy, vars(denoiser))
+    fitted = replace(fit(options, ArraySource(noisy), ()), whole=None)
+    options = options.for_block(np.s_[0:160, 101:512], 1)
+    chunk, _ = denoise_block(options, noisy[:, 101:], fitted)
     assert rms(chunk[:, 64:] - denoiser.denoise(noisy)[:, 165:]) < 0.03 * rms(noisy - clean)
 
 
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"noise": "speckle"}, ValueError, "noise must be"),
+        ({"noise": "grain"}, ValueError, "noise must be"),
         ({"noise": "poisson", "sigma": 3}, ValueError, "NoiseModel.poisson"),
         ({"noise": NoiseModel(3), "sigma": 3}, ValueError, "sigma goes only with"),
         ({"sigma": NoiseModel(3)}, TypeError, "as noise"),

@@ -15,6 +15,8 @@ from scipy.ndimage import gaussian_filter
 import cosparse
 from cosparse import denoise, estimate_noise
 from cosparse.cli.app import run
+from cosparse.denoising.blend import Blend
+from cosparse.denoising.scales import Scales
 from cosparse.pipeline.axes import recognised_options
 from cosparse.pipeline.source import ArraySource
 
@@ -71,9 +73,12 @@ NOISES = {
 
 
 @pytest.mark.parametrize("kind", NOISES)
-def test_every_noise_gains(kind):
+def test_every_noise_gains(kind, monkeypatch):
     noisy, options = NOISES[kind]()
-    assert lead(noisy, MOVIE, **options) > 2.5
+    result = error(denoise(noisy, **options), MOVIE)
+    assert result < error(denoise(noisy, series_axis=None, **options), MOVIE)
+    monkeypatch.setattr("cosparse.pipeline.fit.choose_blend", lambda model, *_: Blend(Scales(model)))
+    assert result < error(denoise(noisy, series_axis=None, **options), MOVIE) - 2.5
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ class GroupedModel:
     traits
         Those of the data that shape the passes.
     binning
-        The second scale, if the data is oversampled.
+        The second scale of a model that release 0.1 stored. Scales are now chosen for each array.
     """
 
     patch: Shape
@@ -62,6 +62,10 @@ class GroupedModel:
         else:
             result = refine(target, pilot, schedule, traits, noisy, n_jobs, stages[1])
         return traits.recorrelate(result)
+
+    def adapted_to(self, planes: NDArray) -> "GroupedModel":
+        """With the traits of other planes, such as one channel or a binned copy."""
+        return replace(self, traits=measure_traits([planes]))
 
     def pilot(
         self,

@@ -1,5 +1,7 @@
 """Give an estimate its local means back, since a denoiser takes faint shading and faint colour for noise."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,12 +14,17 @@ def keep_local_means(noisy: WhitenedPlanes, estimate: NDArray, mosaic: int | Non
 
     A mosaic is denoised whole. Split into a plane for each site, it comes out about 0.7 dB worse.
     """
-    from scipy.ndimage import uniform_filter
-
-    sides = [1, *local_mean_box(noisy.extent or estimate.shape[1:])]
+    sides = local_mean_box(noisy.extent or estimate.shape[1:])
     sites = (
         [np.s_[..., y::mosaic, x::mosaic] for y, x in np.ndindex(mosaic, mosaic)] if mosaic else [np.s_[...,]]
     )
     for site in sites:
-        lost = noisy.planes[site] - estimate[site]
-        estimate[site] += uniform_filter(uniform_filter(lost, sides, output=lost), sides, output=lost)
+        add_smoothed_residual(noisy.planes[site], estimate[site], sides)
+
+
+def add_smoothed_residual(noisy: NDArray, estimate: NDArray, sides: Sequence[int]) -> None:
+    """Smooth it twice with a box of these `sides`."""
+    from scipy.ndimage import uniform_filter
+
+    lost, box = noisy - estimate, [1, *sides]
+    estimate += uniform_filter(uniform_filter(lost, box, output=lost), box, output=lost)

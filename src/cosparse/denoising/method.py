@@ -1,7 +1,7 @@
 """What a denoising method is given."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..arrays.layout import Layout
 from ..arrays.patches import Shape
 from ..choices import Method, Quality
 from ..learners.operators import check_patch_shape
+from ..noise.stabilise import Stabiliser
 from ..validation import check_choice, check_number, random_generator
 
 METHODS = get_args(Method)
@@ -34,12 +35,21 @@ class WhitenedPlanes:
         The position of the first sample in the whole array, to which patch grids are anchored, or None.
     extent
         The shape in space of that whole array, or None. A choice that depends on the shape goes by this.
+    counts
+        For each plane, the table that stabilised it if it holds photon counts, or None. Empty if none does.
     """
 
     planes: NDArray
     missing: NDArray | None = None
     origin: Shape | None = None
     extent: Shape | None = None
+    counts: tuple[Stabiliser | None, ...] = ()
+
+    def channel(self, index: int) -> "WhitenedPlanes":
+        """One of the planes."""
+        part = slice(index, index + 1)
+        missing = None if self.missing is None else self.missing[part]
+        return replace(self, planes=self.planes[part], missing=missing, counts=self.counts[part])
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,12 @@ def _units(responses: NDArray, shape: Filter) -> NDArray:
     """
     if len(responses) < _FEWEST_FRAMES:
         some = np.sort(np.abs(responses.ravel()[:: responses.size // 4096 | 1]))
-        return np.array([max(1.0, some[len(some) // 2] / 0.6745 - 0.05)])
+        sigma = some[len(some) // 2] / 0.6745
+        if shape.width < 1:  # Narrow filters also see the long tail of single photons or speckle.
+            sigma = max(
+                sigma, np.quantile(np.abs(responses.ravel()[:: responses.size // 2**15 | 1]), 0.999) / 3.29
+            )
+        return np.array([max(1.0, sigma - 0.05)])
     sizes = np.minimum(np.abs(responses[:: len(responses) // 64 + 1]), 4).mean(axis=0)
     return (blur(sizes, [2 + 2 * shape.width / shape.stride] * shape.axes).ravel() / 0.8 - 0.12).clip(1)
 

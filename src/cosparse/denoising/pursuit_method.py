@@ -58,7 +58,7 @@ class PursuitModel:
         the learned methods that are chosen by name. A learner or operator that is passed in gets the pursuit
         alone, so that operators can be compared.
     binning
-        The second scale, if the data is oversampled.
+        The second scale of a model that release 0.1 stored. Scales are now chosen for each array.
     """
 
     operator: NDArray
@@ -97,6 +97,10 @@ class PursuitModel:
         estimate += filtered(_Projector(dct), progress=stages[1])
         estimate /= 2
         return filtered(functools.partial(_wiener, dct.astype(planes.dtype)), estimate, progress=stages[2])
+
+    def adapted_to(self, planes: NDArray) -> "PursuitModel":
+        """One operator is applied alike to any planes."""
+        return self
 
     def halo(self, space: Shape, options: MethodOptions) -> NDArray:
         """How far the result looks along each axis."""

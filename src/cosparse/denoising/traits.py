@@ -16,8 +16,6 @@ _SAMPLE_COUNT = 8192
 # Channels after the first are matched on while they hold this share of its detail.
 _STRONG_SHARE = 0.02
 _MAX_STRONG = 4
-# Channels are of one family above this correlation, unless one has too little detail to tell.
-_MIN_CHANNEL_CORRELATION, _LEAST_DETAIL = 0.2, 0.06
 _SIGNAL_PATCHES = (32, 64, 128)
 
 
@@ -30,8 +28,8 @@ class DataTraits:
     basis
         Orthonormal rows that decorrelate the channels: family by family, and in each by falling detail.
     families
-        Channels that show the same structures form a family, and are denoised jointly. For each: its first
-        row of `basis`, the end of the rows that are worth matching patches on, and the end of its rows.
+        The groups of rows that are denoised jointly: all of them, unless the model was stored with several.
+        For each: its first row of `basis`, the end of those that are worth matching patches on, and its end.
     spacing
         The relative distance between samples along each axis.
     patch_scale
@@ -82,21 +80,17 @@ def measure_traits(excerpts: Sequence[NDArray], spacing: tuple[float, ...] | Non
         return np.hstack([_steps(each, axis, lag, count, rng) for each in excerpts])
 
     steps = np.hstack([steps_along(axis, 4) for axis in axes])
-    basis, detail, families, first = np.zeros((len(planes), len(planes))), np.zeros(len(planes)), [], 0
-    for members in _families(steps):
-        powers, vectors = np.linalg.eigh(steps[members] @ steps[members].T / steps.shape[1])
-        rows = slice(first, first + len(members))
-        basis[rows, members], detail[rows] = vectors.T[::-1], np.maximum(powers[::-1] - 1, 0)
-        strong = np.count_nonzero(detail[rows] > _STRONG_SHARE * detail[first])
-        families.append((first, first + int(np.clip(strong, 1, _MAX_STRONG)), rows.stop))
-        first = rows.stop
+    powers, vectors = np.linalg.eigh(steps @ steps.T / steps.shape[1])
+    basis, detail = vectors.T[::-1].copy(), np.maximum(powers[::-1] - 1, 0)
+    strong = int(np.clip(np.count_nonzero(detail > _STRONG_SHARE * detail[0]), 1, _MAX_STRONG))
+    families = ((0, strong, len(planes)),)
     if len(axes) == 1:
         length = _sparsest_length(mix_planes(basis[:1], np.hstack(excerpts)), rng)
-        return DataTraits(basis, tuple(families), (1.0,), length / PATCH_SIZE)
+        return DataTraits(basis, families, (1.0,), length / PATCH_SIZE)
     spacing = spacing or _apparent_spacing([basis[0] @ steps_along(axis, 1) for axis in axes])
     # Fainter detail needs more samples to be seen, and so does detail that is spread over more axes.
     scale = np.clip(detail[0], 0.04, 3e4) ** -0.11 * (1.2 if len(axes) > 2 else 1)
-    return DataTraits(basis, tuple(families), spacing, float(scale))
+    return DataTraits(basis, families, spacing, float(scale))
 
 
 def _steps(planes: NDArray, axis: int, lag: int, count: int, rng: np.random.Generator) -> NDArray:
@@ -109,28 +103,6 @@ def _steps(planes: NDArray, axis: int, lag: int, count: int, rng: np.random.Gene
     before = flat[:, np.ravel_multi_index(places, space)].astype(np.float64)
     places[axis] += lag
     return (flat[:, np.ravel_multi_index(places, space)] - before) / np.sqrt(2)
-
-
-def _families(steps: NDArray) -> list[list[int]]:
-    """Group the channels whose large steps fall in the same places. The family with most detail is first."""
-    sizes = np.abs(steps)
-    sizes = np.minimum(sizes, 10 * (1 + np.median(sizes, axis=1, keepdims=True)))
-    covariance = np.atleast_2d(np.cov(sizes, bias=True))
-    excess = np.diag(covariance) - (1 - 2 / np.pi)  # The variance of |z| for Gaussian noise z.
-    families: list[list[int]] = []
-    for channel in np.argsort(-excess, kind="stable").tolist():
-        if families and excess[channel] < _LEAST_DETAIL:
-            families[0].append(channel)
-            continue
-        correlations = [
-            max(covariance[channel, f] / np.sqrt(excess[channel] * excess[f].clip(_LEAST_DETAIL)))
-            for f in families
-        ]
-        if correlations and max(correlations) > _MIN_CHANNEL_CORRELATION:
-            families[int(np.argmax(correlations))].append(channel)
-        else:
-            families.append([channel])
-    return families
 
 
 def _apparent_spacing(steps: list[NDArray]) -> tuple[float, ...]:

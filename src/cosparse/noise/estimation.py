@@ -7,13 +7,14 @@ white floor comes first, and anything more needs evidence.
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays.patches import Shape
 from ..choices import NoiseKind
+from .counts import sparse_counts_model
 from .curve import VarianceCurve
 from .fills import find_fills
 from .floor import Floor
@@ -22,6 +23,7 @@ from .patches import SMALL, Patches
 from .repeats import is_scene_shared, unshared_part
 from .rician import fit_rician
 from .sampling import Sample
+from .speckle import Signs, speckle_signs
 from .spectrum import ColouredFit, fit_coloured
 from .stripes import Stripes, find_stripes, with_ridges
 from .variances import Form, Variances
@@ -52,13 +54,23 @@ def candidate_models(
     `series` is the axis of space along which the scene repeats. If `is_level_free`, the variance is known not
     to depend on the level.
     """
+    if noise in ("auto", "poisson") and not is_level_free and (counts := sparse_counts_model(stack)):
+        yield counts
     if (data := NoisyChannels.of(stack, bounds)) is None:
         yield _no_noise(stack)
     elif noise in ("gaussian", "rician"):
         yield data.constant_model(noise == "rician")
     else:
+        signs = speckle_signs(data.patches) if noise in ("auto", "speckle") and not is_level_free else Signs()
         form: Form = "constant" if is_level_free else "line" if noise == "poisson" else "any"
-        yield from replace(data, is_raw=is_mosaic, series=series).structured_models(form, extent, noise)
+        if noise == "speckle" and signs.kind == "logarithm":
+            raise ValueError(
+                "the data looks like the logarithm of speckle, as OCT is stored; use noise='auto'"
+            )
+        if noise == "speckle" or (signs.is_certain and signs.kind != "logarithm"):
+            form = "speckle"
+        data = replace(data, is_raw=is_mosaic, series=series, signs=signs)
+        yield from data.structured_models(form, extent, noise)
 
 
 def rough_model(stack: NDArray, is_rician: bool = False) -> NoiseModel:
@@ -80,6 +92,7 @@ class NoisyChannels:
     patches: Patches
     is_raw: bool = False  #: Whether it is a sensor's mosaic, whose noise nothing has spread yet.
     series: int | None = None
+    signs: Signs = field(default_factory=Signs)
 
     @classmethod
     def of(cls, stack: NDArray, bounds: NDArray, **effort: int) -> "NoisyChannels | None":
@@ -121,8 +134,11 @@ class NoisyChannels:
             white = fit_white(repeats, form, extent, is_wary=noise == "auto" and len(self.channels) > 1)
             floor, options = self._tilted_floor(white, noise, _LEAST_CERTAIN_EXCESS), [repeats]
         else:
-            white = fit_white(self.patches, form, extent, is_wary=noise == "auto")
-            floor = self._tilted_floor(white, noise, _LEAST_EXCESS)
+            white = fit_white(
+                self.patches, form, extent, is_wary=noise == "auto" and not self.signs.is_certain
+            )
+            least = -math.inf if self.signs.kind == "logarithm" else _LEAST_EXCESS
+            floor = self._tilted_floor(white, noise, least)
             options = [self.patches, repeats] if repeats else [self.patches]
         if not floor:
             return white, None
@@ -130,7 +146,9 @@ class NoisyChannels:
             level = Patches.of(replace(sample, stack=sample.stack - sum(offsets)))
             options = [level] if level else []
         fits = (
-            fit_coloured(each, form, extent, floor, noise == "correlated", is_certain and each is repeats)
+            fit_coloured(
+                each, form, extent, floor, noise == "correlated", is_certain and each is repeats, self.signs
+            )
             for each in options
         )
         return white, max(filter(None, fits), key=lambda fit: fit.odds, default=None)
@@ -178,9 +196,11 @@ class NoisyChannels:
             levels = centre + unit * np.array(curve.levels) if len(curve.levels) > 1 else [0.0]
             low = float(np.nanmin(values)) if math.isfinite(curve.low) else curve.low
             high = float(np.nanmax(values)) if math.isfinite(curve.high) else curve.high
-            curves[channel] = VarianceCurve(
-                tuple(levels), curve.scaled(totals[at] * unit**2).variances, low, high
-            )
+            variances = curve.scaled(totals[at] * unit**2).variances
+            if curve.speckle:
+                curves[channel] = self.signs.curve(levels[1], variances[1])
+            else:
+                curves[channel] = VarianceCurve(tuple(levels), variances, low, high)
         mixing = None if mixing is None else np.eye(len(self.stack))[:, self.channels] @ mixing
         sigma = math.sqrt(np.mean(typical * totals * sample.units**2))
         return NoiseModel(sigma, tuple(curves), mixing, spectra, sigma_map=fit.sigma_map)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ..validation import check_integer, check_number
-from .curve import VarianceCurve
+from .curve import SpeckleKind, VarianceCurve, speckle_variance
 from .sigma_map import SigmaMap
 
 
@@ -15,7 +15,7 @@ from .sigma_map import SigmaMap
 class NoiseModel:
     """A description of noise: estimated by `estimate_noise`, or given by hand.
 
-    ``NoiseModel(15)`` is white Gaussian noise; `poisson` and `correlated` build the other common kinds.
+    ``NoiseModel(15)`` is white Gaussian noise; `poisson`, `speckle` and `correlated` build other kinds.
     ``str(model)`` is a sentence, and `cosparse.save` stores it.
 
     Attributes
@@ -103,6 +103,16 @@ class NoiseModel:
         return cls(math.sqrt(dark + gain**2), (curve,))
 
     @classmethod
+    def speckle(cls, looks: float = 1.0, *, amplitude: bool = False) -> "NoiseModel":
+        """Speckle in an intensity that is the mean of so many `looks`, or in the `amplitude`, its root.
+
+        Its `sigma` is that at a level of 1. Denoising keeps the mean of the intensity or amplitude.
+        """
+        kind: SpeckleKind = "amplitude" if amplitude else "intensity"
+        variance = float(speckle_variance(check_number("looks", looks, 0.1, 1e5), kind))
+        return cls(math.sqrt(variance), (VarianceCurve((0.0, 1.0), (0.0, variance), speckle=kind),))
+
+    @classmethod
     def correlated(cls, kernel: ArrayLike, sigma: float | None = None) -> "NoiseModel":
         """White noise of variance 1 convolved with `kernel`, and rescaled to `sigma` if that is given."""
         taps = np.asarray(kernel, float)
@@ -168,11 +178,13 @@ class NoiseModel:
             if self.rician
             else ["Gaussian", "Poisson–Gaussian", "level-dependent"][min(bends, 3) - 1]
         )
-        parts = [
-            f"{'White' if self.spectrum is None else 'Correlated'} {kind} noise with σ = {self.sigma:.3g}"
-        ]
-        if bends == 2:
-            parts.append(f"a gain of {_listed([curve.gain for curve in noisy])}")
+        speckle = all(curve.speckle for curve in noisy) and noisy[0].speckle
+        name = f"speckle in an {speckle}" if speckle else f"{kind} noise"
+        parts = [f"{'White' if self.spectrum is None else 'Correlated'} {name} with σ = {self.sigma:.3g}"]
+        if speckle:
+            parts.append(f"an equivalent number of looks of {_listed([c.looks for c in noisy], '.2g')}")
+        elif bends == 2:
+            parts.append(f"a gain of {_listed([curve.gain for curve in noisy if not curve.speckle])}")
         elif bends > 2 or len(noisy) > 1:
             low, high = (f"{math.sqrt(end(end(c.variances) for c in noisy)):.3g}" for end in (min, max))
             parts += [f"ranging from {low} to {high}"] * (low != high)

@@ -47,7 +47,7 @@ class Residual(NamedTuple):
         present = np.isfinite(residual)
         if not residual[present].any():
             return cls()
-        sigmas = np.sqrt(np.maximum(curve(clean), min(curve.variances) / 2)) if curve.variances[-1] else 1
+        sigmas = np.sqrt(np.maximum(curve(clean), curve.least_variance)) if curve.variances[-1] else 1
         scaled = np.where(present, residual / np.maximum(sigmas, 1e-300), 0)
         values = scaled[present & (scaled != 0)][:: scaled.size // _SAMPLES | 1]
         values = (values - values.mean()) / (values.std() or 1)

@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 from ..arrays.filling import fill_missing
 from ..arrays.patches import Shape, fit_across
 from .curve import VarianceCurve
-from .stabilise import Stabiliser, curve_stabiliser, rician_stabiliser
+from .stabilise import Stabiliser, curve_stabiliser, rician_stabiliser, speckle_stabiliser, without_dark_tail
 
 # The side of the box, applied twice, that tells a map's trend from its scatter, and the data's shading.
 _TREND_SIDE, _SHADING_SIDE = 3, 13
 # Applied twice, a box of so many samples lets 0.1% of the noise back in, and more of the scene.
 _MEAN_SAMPLES, _MEAN_SLICES = 21**2, 127
+# Where photons are few, the box grows to hold so many.
+_MEAN_PHOTONS = 400
 
 
 class Scaling(Protocol):
@@ -67,7 +69,7 @@ class MeanKept(NamedTuple):
     series: int | None
 
     def apply(self, plane: NDArray) -> NDArray:
-        return self.table.forward(plane)
+        return self.table.forward(without_dark_tail(plane, self.curve) if self.curve.speckle else plane)
 
     def undo(self, estimate: NDArray) -> NDArray:
         levels = self.table.inverse(estimate)
@@ -77,7 +79,8 @@ class MeanKept(NamedTuple):
             if np.isfinite(limit) and self.curve.gain <= 0:  # Near it, the mean is meant to move.
                 residual[np.abs(levels - limit) < 2.5 * float(self.curve(limit)) ** 0.5] = 0
         # What is missing nearby is shared out by σ, so that bright parts do not spill into dark ones.
-        side = local_mean_box(residual.shape, self.series)
+        photons = float(self.curve(levels.mean())) / self.curve.gain**2 if self.curve.gain > 0 else np.inf
+        side = local_mean_box(residual.shape, self.series, _MEAN_PHOTONS / max(photons, 0.01))
         residual = _box(residual, side)
         residual /= _box(sigmas, side).clip(sigmas.min())
         levels += sigmas * _box(residual, side)
@@ -98,10 +101,18 @@ class Mapped(NamedTuple):
         return self.first.undo(Linear(self.centre, self.factors).undo(estimate))
 
 
-def local_mean_box(space: Shape, series: int | None = None) -> list[int]:
+def counts_table(scaling: Scaling) -> Stabiliser | None:
+    """The table of a scaling for photon counts."""
+    return scaling.table if isinstance(scaling, MeanKept) and scaling.curve.gain > 0 else None
+
+
+def local_mean_box(space: Shape, series: int | None = None, least: float = 0) -> list[int]:
     """The sides of the box in which means are kept. It is long in a series, or it would smear events."""
     length = 1 if series is None else min(space[series], _MEAN_SLICES)
-    return [side | 1 for side in fit_across(space, max(25, _MEAN_SAMPLES // length), series, length)]
+    return [
+        side | 1
+        for side in fit_across(space, max(25, int(max(_MEAN_SAMPLES, least)) // length), series, length)
+    ]
 
 
 def _box(values: NDArray, side: int | list[int]) -> NDArray:
@@ -129,7 +140,8 @@ def curve_scaling(
     if rician:
         return Stabilised(rician_stabiliser(), sigma)
     if len(curve.levels) > 1:
-        return MeanKept(curve_stabiliser(curve), curve, plane, series)
+        table = speckle_stabiliser(curve, plane.ndim) if curve.speckle else curve_stabiliser(curve)
+        return MeanKept(table, curve, plane, series)
     if curve.is_clipped:
         return Stabilised(curve_stabiliser(curve))
     return Linear(typical_value(plane), sigma)

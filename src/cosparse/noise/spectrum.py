@@ -14,6 +14,7 @@ from ..arrays.patches import Shape
 from .floor import Floor
 from .patches import FEW_CHANNELS, Patches
 from .periodogram import Periodogram, power_of
+from .speckle import Signs
 from .variances import Form, Variances, fit_variances
 
 #: A spectrum is admitted if these weights on its evidence sum to over 0. benchmarks/tune_noise.py fits them.
@@ -41,30 +42,32 @@ class Evidence(NamedTuple):
 class ColouredFit(NamedTuple):
     """Correlated noise. The means of the spectra are factors on the variances.
 
-    `source` is what else speaks for noise: repeats that share the scene but not this, or a camera's marks.
+    `source` is what else speaks for noise: repeats that share the scene but not this, the distribution of
+    speckle, or a camera's marks.
     """
 
     variances: Variances
     mixing: NDArray
     spectra: NDArray
     evidence: Evidence
-    source: Literal["repeats", "camera", None]
+    source: Literal["repeats", "speckle", "camera", None]
 
     @property
     def odds(self) -> float:
         """Positive if the spectrum is to be admitted."""
-        bonus = {"repeats": math.inf, "camera": _CAMERA_ODDS, None: 0.0}[self.source]
+        bonus = {"repeats": math.inf, "speckle": math.inf, "camera": _CAMERA_ODDS, None: 0.0}[self.source]
         if self.source is None and self.evidence.reach > _SHORT_REACH:
             return -math.inf
         return bonus + float(np.dot(ADMISSION_WEIGHTS, self.evidence))
 
 
 def fit_coloured(
-    patches: Patches, form: Form, extent: Shape, white: Floor, is_long: bool, is_certain: bool
+    patches: Patches, form: Form, extent: Shape, white: Floor, is_long: bool, is_certain: bool, signs: Signs
 ) -> ColouredFit | None:
     """The spectrum of the quietest windows; None if there are too few.
 
     `is_long` takes wider windows. `is_certain` says that the patches are known to hold only noise.
+    The logarithm of speckle is measured in typical windows, since the quietest hold only a detector's noise.
     """
     sample = patches.sample
     axes = sample.stack.ndim - 2 - bool(sample.repeats)
@@ -101,7 +104,8 @@ def fit_coloured(
         grid = tuple(1 if n == 1 else max(64, 2 * n) if axes <= 2 and n > 4 else 2 * n for n in windows.shape)
         return periodogram.spectrum(_without_shading(power, periodogram), grid)
 
-    floors = [_quietest_power(power, periodogram) for power in powers]
+    measure = _typical_power if signs.kind == "logarithm" else _quietest_power
+    floors = [measure(power, periodogram) for power in powers]
     spectra = list(map(spectrum_of, floors))
     evenness, scatter, typical_energy = _evenness(powers[0], floors[0], periodogram, axes)
     brightness = mixing[:, 0] / np.median(units, axis=1)
@@ -128,7 +132,7 @@ def fit_coloured(
         mixing,
         (1 if is_long else typical_energy) * np.stack(spectra),
         evidence,
-        "repeats" if is_certain else None,
+        "repeats" if is_certain else "speckle" if signs.is_certain else None,
     )
 
 

@@ -6,12 +6,14 @@ and not forward(level), is what a denoiser estimates.
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import gammaln, i0e
 
+from ..arrays.patches import fit_patch
+from ..kernels.blur import blur
 from .curve import VarianceCurve
 
 _NODES = np.linspace(-4.5, 4.5, 61)
@@ -20,16 +22,24 @@ _NODE_WEIGHTS = np.exp(-(_NODES**2) / 2) / np.exp(-(_NODES**2) / 2).sum()
 _STEPS = np.concatenate([np.arange(0, 6, 0.1), np.geomspace(6, 1e3, 110), np.geomspace(1.3e3, 1e15, 110)])
 _MIRRORED = np.concatenate([-_STEPS[:0:-1], _STEPS])
 _SLAB = 1 << 16
+# The photons that are added to a count before its root is taken.
+_ANSCOMBE = 3 / 8
+# The logarithm of the ratio at which the dark tail of an intensity with one look is cut off.
+_TAIL_DEPTH = 1.7
 
 
 @dataclass(frozen=True)
 class Stabiliser:
-    """Two tables: from noisy to stabilised values, and from the mean of those to the noise-free level."""
+    """Two tables: from noisy to stabilised values, and from the mean of those to the noise-free level.
+
+    `stabilised_variance` goes with that mean. It falls far under 1 where photons are few.
+    """
 
     noisy: NDArray
     stabilised: NDArray
     stabilised_mean: NDArray
     level: NDArray
+    stabilised_variance: NDArray
 
     def forward(self, noisy: NDArray) -> NDArray:
         """Values whose noise has a variance near 1; NaN for those beyond all reason."""
@@ -43,6 +53,21 @@ class Stabiliser:
         """The change at each level that moves the stabilised value by 1."""
         middles = (self.noisy[1:] + self.noisy[:-1]) / 2
         return _look_up(levels, middles, np.diff(self.noisy) / np.diff(self.stabilised).clip(1e-300), None)
+
+    def variance(self, denoised: NDArray) -> NDArray:
+        """That of stabilised values with these means."""
+        return _look_up(denoised, self.stabilised_mean, self.stabilised_variance, None)
+
+    def for_bins(self, size: float) -> "Stabiliser":
+        """The stabiliser for means of so many stabilised counts, which are like counts of smaller photons."""
+        # Far out, the tabulated variances are rounding errors.
+        is_lit = (self.stabilised_variance > 1e-6) & (np.abs(self.stabilised_mean) < 1e6)
+        darkest = self.stabilised_mean[max(int(np.argmax(is_lit)) - 1, 0)]
+        noisy, means = darkest + _MIRRORED / size, darkest + _STEPS / size
+        variances = np.maximum.accumulate(self.variance(means)).clip(0, 1) / size
+        gains = np.gradient(variances, means)
+        floored = np.interp(noisy, means, variances + _ANSCOMBE * gains**2).clip(1e-3 / size**2)
+        return _tabulate(noisy, floored, means, *_outcomes(means, variances, gains))
 
 
 def _look_up(values: NDArray, knots: NDArray, results: NDArray, outside: float | None) -> NDArray:
@@ -58,7 +83,7 @@ def curve_stabiliser(curve: VarianceCurve) -> Stabiliser:
     """The stabiliser of Gaussian noise with this curve or, if that is a rising line, of photon counts."""
     sigma = math.sqrt(max(curve.variances))
     gain = curve.gain if curve.gain > 1e-6 * sigma else 0.0  # The table reaches to 10¹⁵ photons.
-    least = min(curve.variances) / 2 or 1e-4 * sigma**2
+    least = curve.least_variance
     if gain:
         dark = curve.levels[0] - curve.variances[0] / gain
         levels = dark + gain * _MIRRORED
@@ -72,32 +97,65 @@ def curve_stabiliser(curve: VarianceCurve) -> Stabiliser:
     levels = np.unique(np.concatenate([levels, *limits]))
 
     inside = levels[(levels >= curve.low) & (levels <= curve.high)]
-    values, weights = _outcomes(inside, curve, gain)
-    # Anscombe's 3/8 of a photon; otherwise a floor that keeps the slope finite.
-    variance = curve(levels) + 0.375 * gain**2 if gain else np.maximum(curve(levels), least)
+    if len(curve.levels) > 2:
+        values, weights = _skewed_outcomes(inside, curve)
+    else:
+        values, weights = _outcomes(inside, curve(inside), np.full(len(inside), gain))
+    # A value under the darkest level shows the noise of that level, not less.
+    variance = np.maximum(curve(levels), curve.variances[0] if gain else least) + _ANSCOMBE * gain**2
     values = values.clip(curve.low, curve.high)
     # How much clipping took from counts depends on the heights of their pulses, so their mean is kept.
     means = np.maximum.accumulate(moments(values, weights)[0]) if gain else inside
     return _tabulate(levels, variance, means, values, weights)
 
 
-def _outcomes(levels: NDArray, curve: VarianceCurve, gain: float) -> tuple[NDArray, NDArray]:
-    """For each level, a row of the noisy values that it can give and a row of their probabilities."""
-    variance = curve(levels)
-    sigma = np.sqrt(variance)[:, None]
-    deviations, weights = sigma * _NODES, np.tile(_NODE_WEIGHTS, (len(levels), 1))
-    if len(curve.levels) > 2:
-        # Noise is skewed by 2 dσ/dlevel, as speckle is: a Gamma variable, in Wilson and Hilferty's form.
-        rise = np.sqrt(curve(levels[:, None] + sigma / 2)) - np.sqrt(curve(levels[:, None] - sigma / 2))
-        third = (rise / (sigma + 1e-300)).clip(-1, 1) / 3 + 1e-6
-        deviations = sigma * ((1 - third**2 + third * _NODES).clip(0) ** 3 - 1) / (3 * third)
-    if gain:
-        rate = variance / gain**2
-        few = (rate > 0) & (rate < 25)
-        counts, rate = np.arange(len(_NODES)), rate[few, None]
-        deviations[few] = gain * (counts - rate)
-        weights[few] = np.exp(counts * np.log(rate) - rate - gammaln(counts + 1))
+@functools.lru_cache(maxsize=64)
+def speckle_stabiliser(curve: VarianceCurve, axes: int) -> Stabiliser:
+    """The logarithm, for speckle `without_dark_tail`, whose moments are measured on a flat field."""
+    zero, one = curve.levels
+    field = np.random.default_rng(0).gamma(curve.looks, size=fit_patch((2**16,) * axes, 2**16))
+    field = np.sqrt(field) if curve.speckle == "amplitude" else field
+    logarithms = np.log(without_dark_tail(field / field.mean(), replace(curve, levels=(0, one - zero))))
+    steps, sigma = np.linspace(-30, 30, 2001), logarithms.std()
+    levels = zero + (one - zero) * np.exp(steps)
+    return Stabiliser(levels, steps / sigma, (steps + logarithms.mean()) / sigma, levels, np.ones(len(steps)))
+
+
+def without_dark_tail(plane: NDArray, curve: VarianceCurve) -> NDArray:
+    """Raise the samples of speckle that lie far under the geometric mean of their neighbours.
+
+    They say little about the level, and a denoiser would keep them as dark dots. Zeros among mostly zeros are
+    padding, and stay.
+    """
+    above = plane - curve.levels[0]
+    is_lit, widths = above > 0, [1.0] * plane.ndim
+    share = blur(is_lit.astype(plane.dtype), widths)
+    local = blur(np.log(above, where=is_lit, out=np.zeros_like(above)), widths) / share.clip(0.1)
+    depth = _TAIL_DEPTH * math.sqrt(max(curve.looks, 1)) / (2 if curve.speckle == "amplitude" else 1)
+    floor = curve.levels[0] + np.exp(local - depth)
+    return np.where((above >= 0) & (plane < floor) & (share > 0.5), floor, plane)
+
+
+def _outcomes(levels: NDArray, variances: NDArray, gains: NDArray) -> tuple[NDArray, NDArray]:
+    """For each level, a row of the noisy values that it can give and a row of their probabilities.
+
+    They are Gaussian, unless the variance is that of a few photons with this gain.
+    """
+    deviations, weights = np.sqrt(variances)[:, None] * _NODES, np.tile(_NODE_WEIGHTS, (len(levels), 1))
+    few = (variances > 0) & (variances < 25 * gains**2)
+    counts, rate = np.arange(len(_NODES)), (variances[few] / gains[few] ** 2)[:, None]
+    deviations[few] = gains[few, None] * (counts - rate)
+    weights[few] = np.exp(counts * np.log(rate) - rate - gammaln(counts + 1))
     return levels[:, None] + deviations, weights / weights.sum(axis=1, keepdims=True)
+
+
+def _skewed_outcomes(levels: NDArray, curve: VarianceCurve) -> tuple[NDArray, NDArray]:
+    """The same for noise that is skewed by 2 dσ/dlevel: a Gamma variable, in Wilson and Hilferty's form."""
+    centres, sigma = levels[:, None], np.sqrt(curve(levels))[:, None]
+    rise = np.sqrt(curve(centres + sigma / 2)) - np.sqrt(curve(centres - sigma / 2))
+    third = (rise / (sigma + 1e-300)).clip(-1, 1) / 3 + 1e-6
+    deviations = sigma * ((1 - third**2 + third * _NODES).clip(0) ** 3 - 1) / (3 * third)
+    return centres + deviations, np.tile(_NODE_WEIGHTS, (len(levels), 1))
 
 
 def rician_outcomes(levels: NDArray) -> tuple[NDArray, NDArray]:
@@ -131,5 +189,5 @@ def _tabulate(
     # Summed outwards from the middle, so that the far ends do not swamp the fine steps.
     middle = len(rises) // 2
     stabilised = np.concatenate([-np.cumsum(rises[:middle][::-1])[::-1], [0], np.cumsum(rises[middle:])])
-    means = (np.interp(values, noisy, stabilised) * weights).sum(axis=1)
-    return Stabiliser(noisy, stabilised, np.maximum.accumulate(means), levels)
+    means, variances = moments(np.interp(values, noisy, stabilised), weights)
+    return Stabiliser(noisy, stabilised, np.maximum.accumulate(means), levels, variances)

@@ -17,14 +17,16 @@ from .curve import VarianceCurve
 from .points import MODEL_ERROR, Detail, Points, level_points
 from .sigma_map import SigmaMap
 
-#: The curves to choose from: all kinds, a line if it rises at all, or only a constant.
-Form = Literal["any", "line", "constant"]
+#: The curves to choose from: all kinds, a line if it rises at all, only a constant, or only speckle.
+Form = Literal["any", "line", "constant", "speckle"]
 
 # The misfit, which is about χ², that a line must save, and then a free curve or a map; and their least range.
 _LINE_COST, _FREE_COST = 6.0, 16.0
 _LINE_RANGE, _FREE_RANGE = 1.25, 2.0
 # A free form's usual step and bend, in the logarithm of the variance from one bin or cell to the next.
 _STEP, _BEND = 0.6, 0.3
+# The misfit that a parabola must save over speckle, which has no noise at a level of 0.
+_OFFSET_COST = 3.0
 _MOST_CELLS = 128
 
 
@@ -37,7 +39,7 @@ class Variances(NamedTuple):
     def at(self, channel: int, levels: NDArray, places: NDArray) -> NDArray:
         """The variance of one channel's noise, as clipping leaves it. A line's is kept from reaching 0."""
         curve = self.curves[channel]
-        variances = np.maximum(curve(levels), min(curve.variances) / 2)
+        variances = np.maximum(curve(levels), curve.least_variance)
         if self.sigma_map:
             variances *= self.sigma_map.at(places) ** 2
         return variances * kept_shares(levels, variances**0.5, curve) if curve.is_clipped else variances
@@ -64,7 +66,7 @@ def fit_variances(details: Sequence[Detail], form: Form, extent: Shape | None) -
         return sum(np.exp(-8 * np.log(each.bands.power.mean(axis=0)) ** 2).sum() for each in relative(fit))
 
     by_level = curves_beside(None)
-    if extent is None or not (first := fit_map(relative(by_level), extent)):
+    if extent is None or form == "speckle" or not (first := fit_map(relative(by_level), extent)):
         return by_level
     # Bright parts lie in some places, so what the curves have explained may belong to the map.
     flat = Variances([fit_curve(each, "constant") for each in details])
@@ -72,7 +74,10 @@ def fit_variances(details: Sequence[Detail], form: Form, extent: Shape | None) -
 
 
 def fit_curve(detail: Detail, form: Form, channels: int = 1) -> VarianceCurve:
-    """A constant, a line, a parabola or a free curve, for one of so many `channels`."""
+    """A constant, a line, a parabola, speckle or a free curve, for one of so many `channels`."""
+    if form == "speckle":
+        squares = np.square(detail.levels - detail.zero) + 1e-30
+        return _speckle_curve(detail, detail.divided(squares).floor()[0].variance)
     if form == "constant" or len((points := level_points(detail)).level) < 3:
         return VarianceCurve((0.0,), (detail.floor()[0].variance,))
     level, variance, error, limits = unclipped(points.level, points.variance, detail.limits)
@@ -93,11 +98,30 @@ def fit_curve(detail: Detail, form: Form, channels: int = 1) -> VarianceCurve:
         fit = _fit_line(points._replace(doubt=np.where(points.has_spikes, 0.5, points.doubt)), levels)
     if form == "any" and (free := _fit_free(points, np.arange(len(levels)), (len(levels),), fit)) is not None:
         fit, knots = free, everywhere
-    elif len(knots) > 2:  # Speckle reaches far above its level, and its stabiliser needs the curve there.
+    elif len(knots) > 2 and (relative := _proportional(detail, points, fit)):
+        return _speckle_curve(detail, relative)
+    elif len(knots) > 2:  # Such noise reaches far above its level, and its stabiliser needs the curve there.
         beyond = np.geomspace(1.3, 1.5 + 6 * math.sqrt(min(fit[-1] / squares[-1], 1)), 8)
         levels = np.append(levels, detail.zero + (levels[-1] - detail.zero) * beyond)
         return VarianceCurve(tuple(levels), (*fit, *fit[-1] * beyond**2), *limits)
     return VarianceCurve(tuple(levels[knots]), tuple(fit[knots]), *limits)
+
+
+def _proportional(detail: Detail, points: Points, parabola: NDArray) -> float | None:
+    """The variance over the squared level, if that is as constant as a parabola lets the points be."""
+    if detail.is_toned or min(detail.levels.min(), points.level[0]) <= detail.zero:
+        return None
+    squares = (points.level - detail.zero) ** 2
+    relative = fit_constant(points._replace(variance=points.variance / squares))
+    is_as_good = points.misfit(relative * squares) < points.misfit(parabola) + _OFFSET_COST
+    return float(relative[0]) if is_as_good else None
+
+
+def _speckle_curve(detail: Detail, relative_variance: float) -> VarianceCurve:
+    """The kind is not known here. Clipped speckle keeps its clipped mean, so it needs no limits."""
+    level = float(detail.levels.mean())
+    variance = relative_variance * (level - detail.zero) ** 2
+    return VarianceCurve((detail.zero, level), (0.0, variance), speckle="intensity")
 
 
 def fit_map(details: Sequence[Detail], extent: Shape) -> SigmaMap | None:

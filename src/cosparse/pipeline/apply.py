@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from ..arrays.layout import result_dtype, with_gaps_of
 from ..denoising.events import keep_events
 from ..denoising.local_means import keep_local_means
-from ..denoising.oversampling import denoise_at_both_scales
 from ..parallel import Progress, map_in_order, serial_blas, split_progress
 from .excerpts import read_excerpts
 from .fit import Fitted, fit
@@ -57,7 +56,7 @@ def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int,
     """The denoised planes of what a block holds of one item."""
     scaling = options if fitted.series else options.as_volume()
     (part,) = read_excerpts(options, block, [options.layout.region_of(item)])
-    if (fitted.model or fitted.series) and (
+    if (fitted.blend or fitted.series) and (
         noisy := fitted.whole or standardise(scaling, fitted.noise, part)
     ):
         original = part.planes.copy() if options.strength < 1 else None
@@ -71,10 +70,8 @@ def _estimate(options: Options, fitted: Fitted, noisy: Standardised) -> NDArray:
     whitened, noise, series = noisy.whitened, fitted.noise, fitted.series
     share, strength = series.volume if series else 1.0, max(1.0, options.strength)
     stages = split_progress(options.progress, [4 * share, 1 - share])
-    if fitted.model:
-        weakened = replace(whitened, planes=whitened.planes / strength) if strength > 1 else whitened
-        estimate = denoise_at_both_scales(fitted.model, weakened, options.method, options.n_jobs, stages[0])
-        estimate *= strength
+    if fitted.blend:
+        estimate = fitted.blend.denoise(whitened, options.method, strength, options.n_jobs, stages[0])
         # Correlated noise is strong in the local means, a curve's scaling keeps them already, and one
         # operator is applied as its paper says.
         is_plain = not noisy.whitenings and all(len(curve.levels) == 1 for curve in noise.curves)
@@ -82,7 +79,7 @@ def _estimate(options: Options, fitted: Fitted, noisy: Standardised) -> NDArray:
             keep_local_means(whitened, estimate, noise.mosaic)
     if series:
         across = series.denoise(whitened.planes, strength, options.method, options.n_jobs, stages[1])
-        estimate = across + share * (estimate - across) if fitted.model else across
+        estimate = across + share * (estimate - across) if fitted.blend else across
     if options.method.is_grouped:
         # What was recognised as a series, and yet is denoised as a volume, may be either.
         for axis in dict.fromkeys([options.layout.series, series.axis if series else None]):

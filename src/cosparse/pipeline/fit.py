@@ -1,13 +1,14 @@
 """The one fit: an item's noise, and what the method learns, from its excerpts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..denoising.blend import Blend, choose_blend
 from ..denoising.learning import Model, learn
-from ..denoising.oversampling import binning_for
+from ..denoising.scales import Scales
 from ..denoising.series.blend import SeriesBlend
 from ..noise.model import NoiseModel
 from ..parallel import serial_blas
@@ -29,8 +30,9 @@ class Fitted:
 
     Attributes
     ----------
-    model
-        None if the item has no noise, or is a series that does not need one.
+    blend
+        The method's model, and the scales and channels that it is applied to. None if the item has no noise,
+        or is a series that does not need one.
     whole
         The item, ready for the method, if its only excerpt was all of it.
     series
@@ -38,19 +40,22 @@ class Fitted:
     """
 
     noise: NoiseModel
-    model: Model | None
+    blend: Blend | None
     whole: Standardised | None = field(default=None, repr=False)
     series: SeriesBlend | None = None
 
     def halo(self, options: Options, is_tight: bool = False) -> NDArray:
         """How far, along each axis, a block must extend for its core to be as good as the whole.
 
-        Where memory `is_tight`, the methods for series make do with the volume's reach, or half of their own.
+        Where memory `is_tight`, coarse scales and the methods for series make do with the reach of the usual
+        method, or with half of their own.
         """
         space = options.layout.space
-        reach = self.model.halo(space, options.method) if self.model else np.ones(len(space))
+        reach = np.ones(len(space))
+        if self.blend:
+            reach = (self.blend.together.model if is_tight else self.blend).halo(space, options.method)
         factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
-        if self.series and not (is_tight and self.model):
+        if self.series and not (is_tight and self.blend):
             reach = np.maximum(reach, self.series.halo(space) // (1 + is_tight))
         return np.ceil(factor * reach * (self.noise.enlargement or 1)).astype(int)
 
@@ -65,13 +70,10 @@ def fit(options: Options, source: Source, item: tuple[int, ...]) -> Fitted:
         options = options if series else options.as_volume()
         if series and not series.volume:
             return Fitted(noise, None, None, series)
-        if options.model and not is_whole:
-            return Fitted(noise, options.model, None, series)
         if not (noisy := _standardised(options, noise, excerpts)):
-            return Fitted(noise, None)
-        return Fitted(
-            noise, options.model or _learn(options, noisy, ()), noisy[0] if is_whole else None, series
-        )
+            return Fitted(noise, Blend(Scales(options.model)) if options.model else None, None, series)
+        blend = _blend(options, options.model or _learn(options, noisy, ()), noisy)
+        return Fitted(noise, blend, noisy[0] if is_whole else None, series)
 
 
 def fit_model(arrays: Iterable[tuple[Options, Source, int | None]]) -> Model:
@@ -104,7 +106,13 @@ def _standardised(options: Options, noise: NoiseModel, excerpts: Sequence[Excerp
 def _learn(options: Options, first: Sequence[Standardised], others: Iterable[Standardised]) -> Model:
     whitened, noise = [each.whitened for each in first], first[0].model
     later = (each.whitened for each in others)
-    model = learn(options.method, whitened, later, noise.sigma, options.n_jobs, options.progress)
-    # The margin for a camera's processing hides fine detail from the test, and binning would mix a mosaic.
-    is_unsuited = noise.mosaic or (noise.processed and first[0].whitenings)
-    return replace(model, binning=None if is_unsuited else binning_for(whitened))
+    return learn(options.method, whitened, later, noise.sigma, options.n_jobs, options.progress)
+
+
+def _blend(options: Options, model: Model, noisy: Sequence[Standardised]) -> Blend:
+    noise = noisy[0].model
+    # The margin for a camera's processing hides fine detail from the trial, and binning would mix a mosaic.
+    is_unsuited = noise.mosaic or (noise.processed and noisy[0].whitenings)
+    if is_unsuited or not isinstance(options.method.method, str):  # An operator that was given is used alone.
+        return Blend(Scales(model))
+    return choose_blend(model, [each.whitened for each in noisy], options.method, options.n_jobs)

@@ -64,13 +64,16 @@ class DistinctSamples(NamedTuple):
 def measure_noise(options: Options, source: Source, item: tuple[int, ...] | None = None) -> Measured:
     """The noise of one item, or one model for all."""
     samples, given = distinct_samples(options, source, item), options.noise
+    if given == "speckle" or any(curve.speckle for curve in getattr(given, "curves", ())):
+        _check_not_negative(samples.stack)
     with serial_blas():
         if isinstance(given, NoiseModel):
             model = _sparing_clean_channels(given.for_extent(options.extent), samples.stack)
         elif options.sigma is not None:
             model = _from_sigmas(samples, given == "rician")
         else:
-            slices = None if samples.enlargement else slice_noise(options, source, item, samples.excerpts)
+            is_uniform = samples.enlargement or given == "speckle"
+            slices = None if is_uniform else slice_noise(options, source, item, samples.excerpts)
             return _estimated(options, samples, slices)
     return Measured(samples.described_by(model), samples.excerpts)
 
@@ -89,6 +92,16 @@ def distinct_samples(options: Options, source: Source, item: tuple[int, ...] | N
         return found
     growth = min(round(math.prod(found.enlargement or ())), _MOST_GROWTH)
     return _without_copies(draw_excerpts(options, source, item, POSITIONS * growth), options.extent) or found
+
+
+def _check_not_negative(stack: NDArray) -> None:
+    """A few negative values may mark missing data, and are left alone."""
+    negative = stack[stack < 0]
+    if len(np.unique(negative)) > 2 and len(negative) > 0.01 * stack.size:
+        raise ValueError(
+            f"speckle needs intensities or amplitudes, but {len(negative) / stack.size:.0%} of the values are"
+            " negative. For decibels or data with an offset, leave noise as 'auto'"
+        )
 
 
 def _mosaic_period(options: Options, stack: NDArray) -> int | None:

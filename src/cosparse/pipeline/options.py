@@ -181,13 +181,19 @@ def _check_noise(noise: Any, dtype: np.dtype, has_sigma: bool) -> None:
     kinds = get_args(NoiseKind)
     if not isinstance(noise, NoiseModel) and not (isinstance(noise, str) and noise in kinds):
         raise ValueError(f"noise must be a NoiseModel or one of {', '.join(map(repr, kinds))}; got {noise!r}")
-    if dtype.kind == "c" and (noise in ("poisson", "rician") or getattr(noise, "rician", False)):
+    if dtype.kind == "c" and _needs_real_values(noise):
         raise ValueError("noise must be 'auto' or 'gaussian' for complex data: its parts have Gaussian noise")
     if has_sigma and noise not in ("auto", "gaussian", "rician"):
         raise ValueError(
             "sigma goes only with noise='auto', 'gaussian' or 'rician'; for known photon noise,"
             " pass noise=NoiseModel.poisson(gain, offset=..., read_sigma=...) alone"
         )
+
+
+def _needs_real_values(noise: str | NoiseModel) -> bool:
+    if isinstance(noise, NoiseModel):
+        return noise.rician or any(curve.speckle for curve in noise.curves)
+    return noise in ("poisson", "rician", "speckle")
 
 
 def _sigma_with_axes(sigma: Any, layout: Layout) -> Any:

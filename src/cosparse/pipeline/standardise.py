@@ -14,7 +14,7 @@ from ..arrays.layout import mix_planes
 from ..arrays.repeats import without_repeats
 from ..denoising.method import FLOAT32_RANGE, WhitenedPlanes
 from ..noise.model import NoiseModel
-from ..noise.scaling import Scaling, curve_scaling, map_scaling
+from ..noise.scaling import Scaling, counts_table, curve_scaling, map_scaling
 from ..noise.whitening import Whitening
 from .excerpts import Excerpt
 from .options import Options
@@ -121,7 +121,8 @@ def standardise(options: Options, model: NoiseModel, part: Excerpt) -> Standardi
     gaps = missing
     if missing is not None and mixing is not None:
         gaps = np.broadcast_to(missing.all(axis=0), values.shape)
-    whitened = WhitenedPlanes(values, gaps, origin, extent)
+    counts = () if mixing is not None or whitenings else tuple(map(counts_table, scalings.values()))
+    whitened = WhitenedPlanes(values, gaps, origin, extent, counts)
     return Standardised(whitened, model, scalings, scaled, missing, mixing, components, whitenings, places)
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...arrays.patches import Shape, fit_across, fit_patch, middle_of
 from ...kernels.blur import blur
 from ...parallel import Progress, map_in_order, split_progress
+from ..linear import best_widths
 from ..method import MethodOptions
 from ..risk import Split, best_share
 from .footprints import MARGIN, WINDOW_SIZE, denoise_by_footprints
@@ -71,8 +72,10 @@ class SeriesBlend:
         volumes, subspaces, footprints = results[:count], results[count : 2 * count], results[-count:]
         share = _rounded(best_share(judges, subspaces, footprints), *_FOOTPRINT_SHARES)
         blends = [middle(a + share * (b - a)) for a, b in zip(subspaces, footprints, strict=True)]
+        judged = list(map(middle, judges))
+        volumes = _with_coarser_scales(volumes, list(map(middle, inputs)), judged)
         # In doubt the usual method, which assumes nothing of the series.
-        volume = best_share(list(map(middle, judges)), blends, volumes, doubt=1)
+        volume = best_share(judged, blends, volumes, doubt=1)
         least, most = _VOLUME_SHARES
         return replace(
             self, footprints=share, volume=_rounded(volume, least + _LENGTH_BONUS * (1 - seen), most)
@@ -119,6 +122,16 @@ class SeriesBlend:
 
     def _from_series(self, series: NDArray) -> NDArray:
         return series[0] if self.axis is None else np.moveaxis(series, 1, 1 + self.axis)
+
+
+def _with_coarser_scales(
+    estimates: list[NDArray], noisy: list[NDArray], judges: list[NDArray]
+) -> list[NDArray]:
+    """The best blur stands in for the coarse estimates that the usual method would be blended with."""
+    widths = best_widths(np.concatenate(noisy), 1.0)
+    blurred = [blur(each, widths) for each in noisy]
+    share = best_share(judges, estimates, blurred)
+    return [own + share * (other - own) for own, other in zip(estimates, blurred, strict=True)]
 
 
 def _rounded(share: float, least: float, most: float) -> float:
