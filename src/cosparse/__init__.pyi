@@ -1,6 +1,7 @@
 from .api import Denoiser as Denoiser
 from .api import denoise as denoise
 from .api import estimate_noise as estimate_noise
+from .api import find_outliers as find_outliers
 from .api import load as load
 from .api import save as save
 from .choices import ResultWarning as ResultWarning

@@ -1,4 +1,4 @@
-"""`denoise`, `estimate_noise`, and `Denoiser`, which keeps what it has learned."""
+"""`denoise`, `estimate_noise`, `find_outliers`, and `Denoiser`, which keeps what it has learned."""
 
 import copy
 import os
@@ -18,6 +18,7 @@ from .pipeline.axes import recognised_options
 from .pipeline.fit import fit_model
 from .pipeline.measuring import measure_noise
 from .pipeline.options import Options, Settings
+from .pipeline.outliers import outlier_mask
 from .pipeline.run import denoise_array
 from .pipeline.source import ArraySource
 from .storage import CLASSES
@@ -39,6 +40,8 @@ def denoise(
     method: Any = "grouped",
     quality: str = "balanced",
     strength: float = 1.0,
+    outliers: str = "keep",
+    stripes: int | str | None = None,
     channel_axis: ChannelAxis = "auto",
     batch_axes: BatchAxes = "auto",
     series_axis: SeriesAxis = "auto",
@@ -64,7 +67,8 @@ def denoise(
         "auto" estimates how the noise depends on the level and the position, its clipping, and its
         correlation between near samples and between channels; what may be signal is left. "gaussian" is white
         noise, "poisson" has a variance that is linear in the level, "correlated" always gets a spectrum, of
-        any range, and "rician" is for magnitude MRI. A `NoiseModel` is used as is.
+        any range, "speckle" has a σ in proportion to the level, and "rician" is for magnitude MRI. A
+        `NoiseModel` is used as is.
     method
         "grouped", the best; "transform-ksvd", "subset-pursuit", "analysis-ksvd" or "finite-difference",
         which project each patch with one operator; a learner, fitted or not; or an operator as an array.
@@ -74,9 +78,15 @@ def denoise(
     strength
         Under 1, only this share of the noise is removed. Over 1, up to 10, the method smooths as if the noise
         were so many times stronger. The noise model is the same either way.
+    outliers
+        "remove" replaces hot and dead pixels, cosmic rays, salt and pepper, and spikes: what `find_outliers`
+        finds. "keep" leaves them as they are.
+    stripes
+        The axis along which stripes run, to remove them however strong or sparse: 0 for a sinogram of
+        angles by detector pixels.
     channel_axis
-        The axis of colours or channels, which are denoised jointly, or None. "auto" takes an axis of
-        length 2 to 4, by preference the last, if there are at least two more besides `batch_axes`.
+        The axis of colours or channels, which are denoised jointly where that is better, or None. "auto"
+        takes an axis of length 2 to 4, by preference the last, if there are two more besides `batch_axes`.
     batch_axes
         Axes whose items are denoised independently, each with its own noise estimate. "auto" takes an axis
         along which the slices are unrelated, and () takes none.
@@ -156,8 +166,8 @@ def estimate_noise(
         "auto" considers dependence on the level and the position, clipping, and correlation between near
         samples and between channels, and leaves out what may be signal. "gaussian" is white noise with one σ
         for each channel. With "poisson" the variance is a straight line in the level, and nothing is held
-        back for doubt. "correlated" always fits a spectrum, as a dark frame needs. "rician" is for magnitude
-        MRI, and is never guessed.
+        back for doubt. "correlated" always fits a spectrum, as a dark frame needs. "speckle" is for
+        intensities or amplitudes of coherent light. "rician" is for magnitude MRI, and is never guessed.
     channel_axis, series_axis, mosaic
         As for `denoise`.
     batch_axes
@@ -177,6 +187,39 @@ def estimate_noise(
     check_choice("noise", noise, get_args(NoiseKind))
     arguments, source = dict(locals()), ArraySource.of("x", x)
     return measure_noise(recognised_options(source, arguments, x), source).noise
+
+
+def find_outliers(
+    data: ArrayLike,
+    sigma: Any = None,
+    *,
+    noise: Any = "auto",
+    channel_axis: ChannelAxis = "auto",
+    batch_axes: BatchAxes = "auto",
+    series_axis: SeriesAxis = "auto",
+    mosaic: str | None = "auto",
+    n_jobs: int | None = None,
+) -> Any:
+    """Find hot and dead pixels, cosmic rays, salt and pepper, and spikes.
+
+    Stars and peaks whose full width at half their height is 2.5 samples or more are no outliers, and nor are
+    missing samples. The arguments are those of `denoise`. A Dask array is read one item at a time.
+
+    Returns
+    -------
+    ndarray of bool
+        True where ``denoise(data, outliers="remove")`` replaces a sample. A DataArray keeps its labels.
+
+    Examples
+    --------
+    >>> image = np.random.default_rng(0).normal(100, 5, (64, 64))
+    >>> image[20, 30] = 400
+    >>> np.argwhere(find_outliers(image)).tolist()
+    [[20, 30]]
+    """
+    arguments, source = dict(locals()), ArraySource.of("data", data)
+    mask = outlier_mask(recognised_options(source, arguments, data), source)
+    return relabelled(data, mask) if is_labelled(data) else mask
 
 
 class Denoiser(Settings):

@@ -5,6 +5,7 @@ from typing import Literal
 Method = Literal["grouped", "transform-ksvd", "subset-pursuit", "analysis-ksvd", "finite-difference"]
 Quality = Literal["fast", "balanced", "best"]
 NoiseKind = Literal["auto", "gaussian", "poisson", "correlated", "rician", "speckle"]
+Outliers = Literal["keep", "remove"]
 Dtype = Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"]
 
 

@@ -15,6 +15,7 @@ from .pipeline.axes import recognised_options
 from .pipeline.excerpts import read_excerpts
 from .pipeline.measuring import Measured, measure_noise
 from .pipeline.options import Options
+from .pipeline.outliers import evident_share, kept_outliers
 from .pipeline.source import ArraySource
 
 # A residual with this ratio to the noise holds at least half as much signal as noise.
@@ -45,6 +46,8 @@ class Diagnostics:
     faults
         What speaks against the result, each as a phrase: signs that signal was removed or levels moved, or
         that little was removed. It is empty for a sound result.
+    outliers
+        The share of the result's samples that are evident outliers, such as hot pixels, in excerpts of it.
     """
 
     model: NoiseModel
@@ -54,13 +57,18 @@ class Diagnostics:
     whiteness: float
     mean_shift: float
     faults: tuple[str, ...] = ()
+    outliers: float = 0.0
 
     def __str__(self) -> str:
-        return (
+        text = (
             f"{self.model} Denoising removed {self.variance_removed:.1%} of the variance. The residual has"
             f" {self.residual_ratio:.2f} times the noise's σ and a whiteness of {self.whiteness:.2f}."
             f" The mean moved by {self.mean_shift:+.2g}."
-        ) + (f" Beware: {'; '.join(self.faults)}." if self.faults else "")
+        )
+        text += f" Beware: {'; '.join(self.faults)}." if self.faults else ""
+        if self.outliers:
+            text += f" {kept_outliers(self.outliers)}; outliers='remove' replaces them."
+        return text
 
 
 def diagnose(
@@ -126,6 +134,7 @@ def diagnose(
         whiteness=float(1 / np.prod(1 + 2 * np.sum(correlation**2, axis=1))),
         mean_shift=float(shift / max(count, 1)),
         faults=_faults(options, measured, ArraySource(after), ratio),
+        outliers=evident_share(options, ArraySource(after), measured.noise),
     )
 
 

@@ -1,8 +1,11 @@
 """`cosparse denoise`."""
 
 from pathlib import Path
+from typing import Annotated
 
-from ..choices import Method
+from cyclopts import Parameter
+
+from ..choices import Method, Outliers
 from ..files.options import Reading, Writing
 from . import terminal
 from .options import Denoising, Inputs, Json, Output, ReadingFlags, Threads, WritingFlags
@@ -15,6 +18,10 @@ def denoise(
     output: Output,
     method: Method | None = None,
     strength: float | None = None,
+    outliers: Outliers | None = None,
+    stripes: Annotated[int | str | None, Parameter(metavar="AXIS")] = None,
+    dark: Path | None = None,
+    flat: Path | None = None,
     model: Path | None = None,
     report: Path | None = None,
     memory: str | None = None,
@@ -41,6 +48,14 @@ def denoise(
         By default, grouped.
     strength
         Under 1 leaves some noise, and over 1 smooths more. By default, 1.
+    outliers
+        Whether to remove hot and dead pixels, cosmic rays and spikes. By default they are kept.
+    stripes
+        The axis along which stripes run, as a letter or counted from 0, to remove them.
+    dark
+        A frame without light from the same camera, to measure the noise on.
+    flat
+        An evenly lit frame. With --dark, it also gives the gain.
     model
         A file from `cosparse learn`, to use instead of learning from each input.
     report
@@ -55,10 +70,12 @@ def denoise(
     from ..files.batch import Batch
     from ..files.denoising import denoise_files
 
-    options = denoising.given(method=method, strength=strength, random_state=random_state)
+    options = denoising.given(
+        method=method, strength=strength, outliers=outliers, stripes=stripes, random_state=random_state
+    )
     with terminal.working("denoise") as progress:
         batch = Batch(n_jobs, progress, terminal.say_outcome)
         result = denoise_files(
-            inputs, output, reading, writing, batch, model, report, memory, scheduler, **options
+            inputs, output, reading, writing, batch, model, report, memory, scheduler, dark, flat, **options
         )
     return terminal.conclude(result, json)

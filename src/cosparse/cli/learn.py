@@ -101,6 +101,7 @@ def learn(
     random_state
         The seed.
     """
+    from ..files.calibration import with_files_read
     from ..files.jobs import check_free, find_jobs
     from ..files.learning import fit_denoiser, is_matrix, read_matrix
 
@@ -108,7 +109,7 @@ def learn(
         raise ValueError(f"a model's name must end in .npz; got {output}")
     check_free(output, overwrite)
     jobs = find_jobs(inputs, reading)
-    options = denoising.given()
+    options = with_files_read(denoising.given())
     if samples and options:
         raise ValueError(f"--{min(options).replace('_', '-')} is for images, not for --samples")
     arguments = learner.arguments()

@@ -1,6 +1,10 @@
 """`cosparse noise`."""
 
 import functools
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ..choices import NoiseKind
 from ..files.options import Reading
@@ -12,6 +16,8 @@ def noise(
     inputs: Inputs,
     /,
     *,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
+    overwrite: bool = False,
     noise: NoiseKind = "auto",
     mosaic: str | None = None,
     json: Json = False,
@@ -23,11 +29,16 @@ def noise(
     Examples:
       cosparse noise stack.tif
       cosparse noise data/ --json
+      cosparse noise dark.tif --noise correlated -o camera.npz
 
     Parameters
     ----------
     inputs
         Files, or folders of them.
+    output
+        A .npz file in which to store the model of one image, for `cosparse denoise --noise`.
+    overwrite
+        Replace it if it exists.
     noise
         The kind of noise to fit.
     mosaic
@@ -36,12 +47,17 @@ def noise(
         The number of files measured at once. By default, one for each core.
     """
     from ..files.batch import Batch
-    from ..files.jobs import find_jobs
+    from ..files.jobs import check_free, find_jobs
     from ..files.measuring import noise_records
 
     jobs = find_jobs(inputs, reading)
+    if output:
+        if len(jobs) > 1 or output.suffix.lower() != ".npz":
+            raise ValueError(f"-o stores the model of one input, in a file that ends in .npz; got {output}")
+        check_free(output, overwrite)
     with terminal.working("noise") as progress:
-        task = functools.partial(noise_records, Denoising(noise=noise, mosaic=mosaic).given(), reading)
+        options = Denoising(noise=noise, mosaic=mosaic).given()
+        task = functools.partial(noise_records, options, reading, output, overwrite)
         report = Batch(n_jobs, progress, terminal.say_outcome).run(jobs, task, reading)
     for job, record in zip(jobs, report["files"], strict=True):
         for item in [] if json else record.get("images", []):

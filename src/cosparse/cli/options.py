@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from ..choices import NoiseKind, Quality
+from ..choices import Quality
 from ..files.options import Reading, Writing
 
 Inputs = list[Path]
@@ -27,9 +27,10 @@ class Denoising:
     Parameters
     ----------
     sigma
-        The noise's standard deviation, in the data's physical units. By default it is estimated.
+        The noise's standard deviation, in the data's physical units, or a file with a map of it. By default
+        it is estimated.
     noise
-        The kind of noise. By default, auto.
+        auto, gaussian, poisson, correlated, speckle or rician, or a .npz file from `cosparse noise -o`.
     mosaic
         A colour filter pattern, such as RGGB, or none. By default it is recognised.
     quality
@@ -38,8 +39,8 @@ class Denoising:
         The size of a patch along each axis of space or time, or one for all.
     """
 
-    sigma: float | None = None
-    noise: NoiseKind | None = None
+    sigma: Annotated[float | str | None, Parameter(metavar="NUMBER|FILE")] = None
+    noise: Annotated[str | None, Parameter(metavar="KIND|FILE")] = None
     mosaic: str | None = None
     quality: Quality | None = None
     patch_shape: Annotated[tuple[int, ...] | None, Parameter(consume_multiple=True)] = None

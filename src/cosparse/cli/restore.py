@@ -116,10 +116,11 @@ def mri(
     import numpy as np
 
     from ..arrays.layout import result_dtype
+    from ..files.reading import read_only_image
     from ..formats import Image
 
     mask = _read_plain("--sampled", sampled) if sampled else None
-    maps = _read("--sensitivities", sensitivities)[0] if sensitivities else None
+    maps = read_only_image("--sensitivities", sensitivities)[0] if sensitivities else None
     coil_axes = int(maps is not None)
 
     def header(kspace: Image) -> Image:
@@ -178,27 +179,13 @@ def _rewrite(
     return terminal.conclude(report, restoring.json)
 
 
-def _read(option: str, path: Path) -> tuple[Any, int | None]:
-    """The values of a file's only image, and their channel axis."""
-    from .. import formats
-    from ..files.reading import ImageSource, require_room
-
-    try:
-        images = formats.open_document([path], formats.FormatOptions(is_matrix=True)).images
-        if len(images) != 1:
-            raise ValueError(f"it must hold one image, not {len(images)}")
-        require_room(images)
-        source = ImageSource.of(images[0], Reading())
-        return source.read([source.everywhere])[0], source.roles["channel_axis"]
-    except Exception as error:  # Each decoder has errors of its own.
-        raise ValueError(f"{option} {path}: {terminal.describe(error)}") from error
-
-
 def _read_plain(option: str, path: Path) -> Any:
     """A mask or PSF. Paint programs save them in colour, so the channels are merged."""
     import numpy as np
 
-    values, channel_axis = _read(option, path)
+    from ..files.reading import read_only_image
+
+    values, channel_axis = read_only_image(option, path)
     if channel_axis is None or path.suffix.lower() == ".npy":  # There, channels are only a guess.
         return values
     channels = np.moveaxis(values, channel_axis, 0)

@@ -5,7 +5,7 @@ import math
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .. import formats
 from ..api import LEARNING_OPTIONS, Denoiser, load, with_options
-from ..arrays.layout import Region
+from ..arrays.layout import Region, is_auto
 from ..atomic import writing_to
 from ..choices import Dtype
 from ..noise.model import NoiseModel
@@ -23,8 +23,10 @@ from ..pipeline.blocks import PROGRAM_BYTES, process_budget
 from ..pipeline.executors import make_executor
 from ..pipeline.measuring import measure_noise
 from ..pipeline.options import Options
+from ..pipeline.outliers import evident_share, kept_outliers
 from ..validation import check_bytes, check_callback, check_choice
 from .batch import Batch, OpenJob, Record
+from .calibration import Calibration, file_named_by, with_files_read
 from .figures import check_figure, report_paths, save_figure
 from .jobs import Job, plan_jobs
 from .options import Reading, Writing
@@ -56,7 +58,8 @@ def denoise_file(
         As for `denoise`.
     **options
         Any other option of `denoise` or of the command, such as `overwrite`, `dtype`, `axes`, `columns`,
-        `model`, `report` or `scheduler`. `memory` is what the whole process may take.
+        `model`, `dark`, `flat`, `report` or `scheduler`. `sigma` and `noise` may name files. `memory` is what
+        the whole process may take.
 
     Returns
     -------
@@ -89,21 +92,33 @@ def denoise_files(
     report: FilePath | None = None,
     memory: int | str | None = None,
     scheduler: str | None = None,
+    dark: FilePath | None = None,
+    flat: FilePath | None = None,
     **options: Any,
 ) -> Record:
     """The same, with the options in their groups."""
     limit = None if memory is None else check_bytes("--memory", memory)
     if writing.dtype is not None:
         check_choice("dtype", writing.dtype, get_args(Dtype))
-    jobs = plan_jobs(inputs, target, reading, writing, [Path(report)] if report else [])
+    files = {name: path for name in ("sigma", "noise") if (path := file_named_by(name, options.get(name)))}
+    frames = {name: Path(path) for name, path in {"dark": dark, "flat": flat}.items() if path}
+    others = [*files.values(), *frames.values(), *([Path(report)] if report else [])]
+    jobs = plan_jobs(inputs, target, reading, writing, others)
     model = Path(model) if isinstance(model, str | os.PathLike) else model
-    denoiser = _denoiser(load(model) if isinstance(model, Path) else model, options)
+    denoiser = _denoiser(load(model) if isinstance(model, Path) else model, with_files_read(options))
+    if frames and (denoiser.sigma is not None or not is_auto(denoiser.noise)):
+        raise ValueError(
+            f"--{min(frames)} tells the noise; leave out --sigma, --noise and any stored noise model"
+        )
+    calibration = Calibration.read(frames.get("dark"), frames.get("flat")) if frames else None
     shown = (
         {"model": model} if model is not None else {"method": denoiser.method, "quality": denoiser.quality}
     )
-    rewriter = Rewriter("denoise", dict(sorted((options | shown).items())), reading, writing)
+    rewriter = Rewriter("denoise", dict(sorted((options | files | frames | shown).items())), reading, writing)
     figures = report_paths(jobs, Path(report)) if report else {}
-    return rewriter.run(jobs, batch, _FileDenoiser(denoiser, rewriter, figures, limit, scheduler).write)
+    return rewriter.run(
+        jobs, batch, _FileDenoiser(denoiser, rewriter, figures, limit, scheduler, calibration).write
+    )
 
 
 def _denoiser(model: Any, options: dict[str, Any]) -> Denoiser:
@@ -125,6 +140,7 @@ class _FileDenoiser:
     figures: dict[Job, Path]
     memory: int | None
     scheduler: str | None
+    calibration: Calibration | None
 
     def write(self, opened: OpenJob, stores: list[formats.Image]) -> list[Record]:
         """Denoise a job in memory if it fits, and otherwise stream it."""
@@ -144,8 +160,15 @@ class _FileDenoiser:
         return self.rewriter.in_memory(self._denoise_whole, opened, stores)
 
     def _options(self, opened: OpenJob, source: ImageSource) -> Options:
-        given = {"noise": NoiseModel(0), "mosaic": None} if source.image.copied else vars(self.denoiser)
-        return source.options(given | {"n_jobs": opened.n_jobs, "progress": opened.progress})
+        work = {"n_jobs": opened.n_jobs, "progress": opened.progress}
+        if source.image.copied:
+            return source.options({"noise": NoiseModel(0), "mosaic": None} | work)
+        options = source.options(vars(self.denoiser) | work)
+        return (
+            replace(options, noise=self.calibration.noise_in(options, source))
+            if self.calibration
+            else options
+        )
 
     def _denoise_whole(self, source: ImageSource, noisy: NDArray, opened: OpenJob, record: Record) -> NDArray:
         clean, sigmas = denoise_block(options := self._options(opened, source), noisy)
@@ -185,12 +208,15 @@ class _FileDenoiser:
         result: Callable[[Region], NDArray],
         region: Region | None,
     ) -> None:
-        """Record the axes and the noise, and draw any figure that is wanted: of a region, or an excerpt."""
+        """Record the axes, the noise and kept outliers, and draw any figure: of a region, or an excerpt."""
         record |= {"axes": source.axes_in(options.layout), "sigma": overall_sigma(sigmas)}
+        if not options.removes_outliers and (share := evident_share(options, source)):
+            record["outliers"] = share
+            opened.document.notes.append(f"{kept_outliers(share)}; --outliers remove replaces them")
         if path := self._figure(opened, record["name"]):
             from ..plots.noise import plot_diagnostics  # matplotlib is slow to import.
 
-            noise, excerpts, _ = measure_noise(options, source)
+            noise, excerpts = measure_noise(options, source)[:2]
             region, layout = region or excerpts[0].region, options.layout
             arrays = source.read([region])[0], result(region)
             axes = {"channel_axis": layout.channel_axis, "batch_axes": layout.batch_axes}

@@ -137,6 +137,12 @@ class ImageSource:
         given = {"mosaic": "auto", **arguments} | self.roles | dict.fromkeys(self.open_roles, "auto")
         if is_auto(given["mosaic"]) and self.image.mosaic:
             given["mosaic"] = self.image.mosaic
+        if isinstance(letter := given.get("stripes"), str):
+            if len(letter) != 1 or letter.upper() not in self.image.axes:
+                raise ValueError(
+                    f"--stripes must be a number or one of its axes {self.image.axes}; got {letter!r}"
+                )
+            given["stripes"] = self.image.axes.index(letter.upper())
         return recognised_options(
             self, given | {"series_axis": self.series_axis}, None, _time_axis(self.image)
         )
@@ -189,6 +195,19 @@ class ImageSource:
         result = self.physical(region).astype(np.result_type(self.dtype, colours))
         result[self.image.colour_index] = colours
         return result
+
+
+def read_only_image(option: str, path: Path) -> tuple[NDArray, int | None]:
+    """The values of the one image in the file that an option names, and their channel axis."""
+    try:
+        images = formats.open_document([path], formats.FormatOptions(is_matrix=True)).images
+        if len(images) != 1:
+            raise ValueError(f"it must hold one image, not {len(images)}")
+        require_room(images)
+        source = ImageSource.of(images[0], Reading())
+        return source.read([source.everywhere])[0], source.roles["channel_axis"]
+    except Exception as error:  # Each decoder has errors of its own.
+        raise ValueError(f"{option} {path}: {describe(error)}") from error
 
 
 def _decoded(image: Image) -> NDArray:

@@ -51,6 +51,11 @@ class SigmaMap:
                 logarithms = np.moveaxis(np.tensordot(weights, logarithms, (1, axis)), 0, axis)
         return np.exp(logarithms, order="C")
 
+    def on_block(self, origin: Shape, space: Shape, extent: Shape) -> NDArray:
+        """The same for the samples of a block in an array of this `extent`."""
+        triples = zip(origin, space, extent, strict=True)
+        return self.on_grid([(start + 0.5 + np.arange(n)) / whole for start, n, whole in triples])
+
     @classmethod
     def of_slices(cls, factors: NDArray, axis: int, extent: Shape, smooth: "SigmaMap | None") -> "SigmaMap":
         """A factor for each slice along an axis, times those of a smooth map if there is one."""

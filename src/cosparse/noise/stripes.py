@@ -30,7 +30,7 @@ def find_stripes(stack: NDArray) -> dict[int, Stripes]:
     for along in (2, 3) if stack.ndim == 4 and min(stack.shape[2:]) >= _SHORTEST_SIDE else ():
         lines = np.moveaxis(stack, along, 3)
         steps = np.nan_to_num(np.diff(lines[..., :: -(-lines.shape[3] // 96)], axis=2))
-        first, second = (_midmean(half) for half in np.array_split(steps, 2, axis=3))
+        first, second = (midmean(half, 3) for half in np.array_split(steps, 2, axis=3))
         striped = np.array([_are_stripes(*halves) for halves in zip(first, second, strict=True)])
         if striped.mean() >= 0.25:  # Of many channels, one would seem striped by chance.
             from scipy.ndimage import uniform_filter1d
@@ -41,9 +41,10 @@ def find_stripes(stack: NDArray) -> dict[int, Stripes]:
     return found
 
 
-def _midmean(values: NDArray) -> NDArray:
-    quarter = values.shape[-1] // 4
-    return np.sort(values, axis=-1)[..., quarter:-quarter].mean(axis=-1)
+def midmean(values: NDArray, axis: int) -> NDArray:
+    """The mean of the middle half of the values along an axis."""
+    length = values.shape[axis]
+    return np.sort(values, axis).take(range(length // 4, length - length // 4), axis).mean(axis)
 
 
 def _are_stripes(first: NDArray, second: NDArray) -> bool:

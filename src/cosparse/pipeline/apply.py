@@ -55,7 +55,9 @@ def denoise_block(
 def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int, ...]) -> NDArray:
     """The denoised planes of what a block holds of one item."""
     scaling = options if fitted.series else options.as_volume()
-    (part,) = read_excerpts(options, block, [options.layout.region_of(item)])
+    (part,) = read_excerpts(
+        replace(options, detector=fitted.detector), block, [options.layout.region_of(item)]
+    )
     if (fitted.blend or fitted.series) and (
         noisy := fitted.whole or standardise(scaling, fitted.noise, part)
     ):

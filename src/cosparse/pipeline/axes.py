@@ -43,7 +43,9 @@ def recognised_options(
             if not all(np.array_equal(first, other, equal_nan=True) for other in others):  # Not mere copies.
                 layout = replace(layout, channel_axis=layout.spatial_axes[short[0]])
                 given["channel_axis"] = layout.channel_axis
-    if is_auto(given.get("batch_axes", "auto")) and _may_lose_an_axis(given, layout):
+    # Stripes would make any slices look related, and may run through them all.
+    is_open = is_auto(given.get("batch_axes", "auto")) and given.get("stripes") is None
+    if is_open and _may_lose_an_axis(given, layout):
         is_mosaic = given.get("mosaic") is not None and not is_auto(given["mosaic"])
         for axis, length in enumerate(layout.space[: -2 if is_mosaic else None]):
             is_large = math.prod(layout.space) >= _SMALLEST_PAGE * length

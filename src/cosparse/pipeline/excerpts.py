@@ -1,5 +1,6 @@
 """The parts of an array that are fitted on: all of a small one, and windows from all over a large one."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -8,6 +9,8 @@ from numpy.typing import NDArray
 
 from ..arrays.layout import Layout, Region
 from ..arrays.patches import Shape, fit_across, fit_patch
+from ..defects.detector import Part
+from ..defects.stripes import remove_stripes
 from .options import Options
 from .source import Source
 
@@ -19,11 +22,17 @@ _PATIENCE = 4096
 
 
 class Excerpt(NamedTuple):
-    """A region of one item, its values as planes, and the σ that was given for them."""
+    """A region of one item, its values as planes, the σ that was given for them, and where outliers were."""
 
     region: Region
     planes: NDArray
     sigmas: NDArray | None
+    replaced: NDArray | None = None
+
+    def part(self, options: Options) -> Part:
+        """The same, as a detector of outliers takes it."""
+        sigmas = self.sigmas if options.has_map else None
+        return Part(self.planes, options.corner(self.region), options.extent, options.layout.series, sigmas)
 
 
 def draw_excerpts(
@@ -82,13 +91,19 @@ def along_series(layout: Layout, longest: int, positions: int) -> Shape:
 
 
 def read_excerpts(options: Options, source: Source, regions: list[Region]) -> list[Excerpt]:
-    """Read regions that each lie in one item."""
+    """Read regions that each lie in one item, without the defects that are to be removed."""
     planes = [
         options.layout.planes(values, (0,) * len(options.layout.batch_axes))
         for values in source.read(regions)
     ]
     sigmas = [None] * len(regions) if options.sigma is None else options.sigma_planes(regions)
-    return list(map(Excerpt, regions, planes, sigmas))
+    excerpts = list(map(Excerpt, regions, planes, sigmas))
+    if options.stripes is not None:
+        for plane in itertools.chain(*planes):
+            remove_stripes(plane, *options.stripe_axes)
+    if detector := options.detector:
+        return [each._replace(replaced=detector.replace_outliers(each.part(options))) for each in excerpts]
+    return excerpts
 
 
 def _varying_share(excerpt: Excerpt) -> float:

@@ -1,11 +1,14 @@
 """The one fit: an item's noise, and what the method learns, from its excerpts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..defects import stripes
+from ..defects.detector import OutlierDetector
+from ..defects.frames import MARGIN
 from ..denoising.blend import Blend, choose_blend
 from ..denoising.learning import Model, learn
 from ..denoising.scales import Scales
@@ -37,12 +40,15 @@ class Fitted:
         The item, ready for the method, if its only excerpt was all of it.
     series
         How the item is denoised, if it is a series and is better not taken for a volume alone.
+    detector
+        What finds its outliers, if they are to be removed.
     """
 
     noise: NoiseModel
     blend: Blend | None
     whole: Standardised | None = field(default=None, repr=False)
     series: SeriesBlend | None = None
+    detector: OutlierDetector | None = None
 
     def halo(self, options: Options, is_tight: bool = False) -> NDArray:
         """How far, along each axis, a block must extend for its core to be as good as the whole.
@@ -57,23 +63,34 @@ class Fitted:
         factor = _REACHES.get(len(space), 0.75) + 0.3 * (self.noise.spectrum is not None)
         if self.series and not (is_tight and self.blend):
             reach = np.maximum(reach, self.series.halo(space) // (1 + is_tight))
-        return np.ceil(factor * reach * (self.noise.enlargement or 1)).astype(int)
+        halo = np.ceil(factor * reach * (self.noise.enlargement or 1)).astype(int)
+        if options.stripes is not None:
+            axes = list(options.stripe_axes)
+            halo[axes] = np.maximum(halo[axes], stripes.REACH // (1 + is_tight))
+        return np.maximum(halo, MARGIN) if self.detector else halo
 
 
 def fit(options: Options, source: Source, item: tuple[int, ...]) -> Fitted:
     """Fit whatever the options do not give."""
     with serial_blas():
-        noise, excerpts, _ = measured = measure_noise(options, source, item)
+        measured = measure_noise(options, source, item)
         measured.warn(bool(item))
-        is_whole = excerpts[0].region == options.layout.region_of(item)
-        series = series_blend(options, source, item, noise)
-        options = options if series else options.as_volume()
-        if series and not series.volume:
-            return Fitted(noise, None, None, series)
-        if not (noisy := _standardised(options, noise, excerpts)):
-            return Fitted(noise, Blend(Scales(options.model)) if options.model else None, None, series)
-        blend = _blend(options, options.model or _learn(options, noisy, ()), noisy)
-        return Fitted(noise, blend, noisy[0] if is_whole else None, series)
+        fitted = _fit_method(replace(options, detector=measured.detector), source, item, *measured[:2])
+    return replace(fitted, detector=measured.detector)
+
+
+def _fit_method(
+    options: Options, source: Source, item: tuple[int, ...], noise: NoiseModel, excerpts: list[Excerpt]
+) -> Fitted:
+    is_whole = excerpts[0].region == options.layout.region_of(item)
+    series = series_blend(options, source, item, noise)
+    options = options if series else options.as_volume()
+    if series and not series.volume:
+        return Fitted(noise, None, None, series)
+    if not (noisy := _standardised(options, noise, excerpts)):
+        return Fitted(noise, Blend(Scales(options.model)) if options.model else None, None, series)
+    blend = _blend(options, options.model or _learn(options, noisy, ()), noisy)
+    return Fitted(noise, blend, noisy[0] if is_whole else None, series)
 
 
 def fit_model(arrays: Iterable[tuple[Options, Source, int | None]]) -> Model:

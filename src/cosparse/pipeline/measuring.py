@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..arrays.mosaic import is_bayer_mosaic
 from ..arrays.repeats import without_repeats
 from ..choices import ResultWarning
+from ..defects.detector import OutlierDetector
 from ..noise.curve import VarianceCurve
 from ..noise.estimation import candidate_models, rough_model
 from ..noise.model import NoiseModel
@@ -35,11 +36,15 @@ _ADVICE = (
 
 
 class Measured(NamedTuple):
-    """An item's noise, the excerpts in which it was measured, and why little will be removed, if so."""
+    """An item's noise, the excerpts in which it was measured, and why little will be removed, if so.
+
+    If outliers are to be removed, the excerpts are without them, and `detector` finds them.
+    """
 
     noise: NoiseModel
     excerpts: list[Excerpt]
     reason: str = ""
+    detector: OutlierDetector | None = None
 
     def warn(self, is_one_of_many: bool) -> None:
         """Tell the user if little or nothing will be removed."""
@@ -62,7 +67,20 @@ class DistinctSamples(NamedTuple):
 
 
 def measure_noise(options: Options, source: Source, item: tuple[int, ...] | None = None) -> Measured:
-    """The noise of one item, or one model for all."""
+    """The noise of one item, or one model for all. Outliers need a first model to be found."""
+    if not options.removes_outliers:
+        measured = _measured(options, source, item)
+    else:
+        parts = [each.part(options) for each in draw_excerpts(options, source, item)]
+        mosaic = _mosaic_period(options, np.stack([part.planes for part in parts], axis=1))
+        detector = OutlierDetector.rough(parts, mosaic).for_stuck_values(parts)
+        detector = detector.for_all(_measured(replace(options, detector=detector), source, item).noise, parts)
+        measured = _measured(replace(options, detector=detector), source, item)._replace(detector=detector)
+    is_mended = options.removes_outliers or options.stripes is not None
+    return measured._replace(reason=measured.reason.replace(" was removed", " else was removed", is_mended))
+
+
+def _measured(options: Options, source: Source, item: tuple[int, ...] | None) -> Measured:
     samples, given = distinct_samples(options, source, item), options.noise
     if given == "speckle" or any(curve.speckle for curve in getattr(given, "curves", ())):
         _check_not_negative(samples.stack)

@@ -11,12 +11,21 @@ from numpy.typing import NDArray
 from ..arrays.labels import aligned, axis_number
 from ..arrays.layout import BatchAxes, ChannelAxis, Layout, Region, SeriesAxis, is_auto, shape_of
 from ..arrays.patches import Shape
-from ..choices import NoiseKind
+from ..choices import NoiseKind, Outliers
+from ..defects.detector import OutlierDetector
 from ..denoising.learning import Model
 from ..denoising.method import MethodOptions
 from ..noise.model import NoiseModel
 from ..parallel import Progress
-from ..validation import check_bytes, check_callback, check_jobs, check_number, is_dask
+from ..validation import (
+    check_bytes,
+    check_callback,
+    check_choice,
+    check_integer,
+    check_jobs,
+    check_number,
+    is_dask,
+)
 from .source import ArraySource
 
 MAX_STRENGTH = 10
@@ -32,6 +41,8 @@ class Settings:
     method: Any = "grouped"
     quality: str = "balanced"
     strength: float = 1.0
+    outliers: str = "keep"
+    stripes: int | str | None = None
     channel_axis: ChannelAxis = "auto"
     batch_axes: BatchAxes = "auto"
     series_axis: SeriesAxis = "auto"
@@ -55,10 +66,14 @@ class Options:
         None, or a NumPy or Dask array with the data's axes, of length 1 where it is constant.
     mosaic
         The side of the colour filter's cell.
+    stripes
+        The array's axis along which stripes run, if they are to be removed.
     model
         What a fitted `Denoiser` has learned.
     origin, extent
         In space: where the block starts in the whole array, and that array's shape.
+    detector
+        What finds the outliers that are to be removed, once it has been fitted to an item.
     """
 
     layout: Layout
@@ -68,12 +83,15 @@ class Options:
     mosaic: int | Literal["auto"] | None
     method: MethodOptions
     strength: float
+    removes_outliers: bool
+    stripes: int | None
     model: Model | None
     n_jobs: int | None
     progress: Progress | None
     memory: int | None
     origin: Shape
     extent: Shape
+    detector: OutlierDetector | None = None
 
     @classmethod
     def of(cls, like: Any, arguments: Mapping[str, Any], labels: Any = None) -> "Options":
@@ -86,6 +104,7 @@ class Options:
         )
         layout = layout_for(like.shape, arguments, labels)
         _check_noise(given.noise, like.dtype, given.sigma is not None)
+        check_choice("outliers", given.outliers, get_args(Outliers))
         check_jobs(given.n_jobs)
         check_callback("progress", given.progress)
         sigma = (
@@ -104,6 +123,8 @@ class Options:
             _mosaic_period(given.mosaic, layout),
             method,
             check_number("strength", given.strength, 0, MAX_STRENGTH),
+            given.outliers == "remove",
+            _stripes_axis(axis_number("stripes", given.stripes, labels), layout),
             given.model_,
             *work,
             (0,) * len(layout.space),
@@ -114,6 +135,13 @@ class Options:
     def has_map(self) -> bool:
         """Whether σ was given, and varies in space."""
         return self.sigma is not None and any(self.sigma.shape[axis] > 1 for axis in self.layout.spatial_axes)
+
+    @property
+    def stripe_axes(self) -> tuple[int, int]:
+        """In space: the axis along the stripes, and the last other one, by preference no series."""
+        along, count = self.layout.spatial_axes.index(self.stripes), len(self.extent)
+        others = [axis for axis in range(count) if axis != along]
+        return along, max(others, key=lambda axis: (axis != self.layout.series, axis))
 
     def for_block(self, region: Region, n_jobs: int | None) -> "Options":
         """These options for a region of the whole array. They can be sent to another process."""
@@ -162,6 +190,18 @@ def layout_for(shape: Shape, arguments: Mapping[str, Any], labels: Any) -> Layou
         axis_number(name, arguments.get(name, "auto"), labels) for name in ("channel_axis", "series_axis")
     )
     return Layout.of(shape, channel, batch, series)
+
+
+def _stripes_axis(axis: Any, layout: Layout) -> int | None:
+    if axis is None:
+        return None
+    number = check_integer("stripes", axis, -len(layout.shape), len(layout.shape) - 1) % len(layout.shape)
+    if number not in layout.spatial_axes or len(layout.space) < 2:
+        raise ValueError(
+            f"stripes must be one of at least two axes of space; got {axis!r}, and the data of shape"
+            f" {layout.shape} has the spatial axes {layout.spatial_axes}"
+        )
+    return number
 
 
 def _mosaic_period(pattern: Any, layout: Layout) -> int | Literal["auto"] | None:

@@ -82,12 +82,7 @@ def standardise(options: Options, model: NoiseModel, part: Excerpt) -> Standardi
     if not any(np.fmin.reduce(planes[c], axis=None) < np.fmax.reduce(planes[c], axis=None) for c in channels):
         return None
 
-    factors = None
-    if model.sigma_map:
-        triples = zip(origin, planes.shape[1:], extent, strict=True)
-        factors = model.sigma_map.on_grid(
-            [(start + 0.5 + np.arange(n)) / whole for start, n, whole in triples]
-        )
+    factors = model.sigma_map.on_block(origin, planes.shape[1:], extent) if model.sigma_map else None
     scalings: dict[int, Scaling] = {}
     parts = []
     for channel in channels:
@@ -119,8 +114,10 @@ def standardise(options: Options, model: NoiseModel, part: Excerpt) -> Standardi
         components, values = (np.stack(part) for part in zip(*pairs, strict=True))
 
     gaps = missing
-    if missing is not None and mixing is not None:
-        gaps = np.broadcast_to(missing.all(axis=0), values.shape)
+    if part.replaced is not None and places is None:  # The method need not trust their first guesses.
+        gaps = part.replaced[channels] if missing is None else part.replaced[channels] | missing
+    if gaps is not None and mixing is not None:
+        gaps = np.broadcast_to(gaps.all(axis=0), values.shape)
     counts = () if mixing is not None or whitenings else tuple(map(counts_table, scalings.values()))
     whitened = WhitenedPlanes(values, gaps, origin, extent, counts)
     return Standardised(whitened, model, scalings, scaled, missing, mixing, components, whitenings, places)

@@ -1,0 +1,1 @@
+"""Faults of a detector that are not noise: outliers and stripes."""
