@@ -9,8 +9,10 @@ from typing import Any, TypeVar
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
 
 T = TypeVar("T")
+BLUR_WIDTHS = (0.6, 0.8, 1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 11, 15)
 
 
 def parser(description: str | None, parts: Iterable[str] = ()) -> argparse.ArgumentParser:
@@ -39,6 +41,11 @@ def add_noise(clean: NDArray, sigma: float, seed: int) -> NDArray:
 def clipped_psnr(clean: NDArray, estimate: NDArray) -> float:
     """PSNR of 0–255 data, with the estimate clipped but not rounded."""
     return float(10 * np.log10(255**2 / np.mean((np.clip(estimate, 0, 255) - clean) ** 2, dtype=np.float64)))
+
+
+def best_blur(noisy: NDArray, truth: NDArray) -> float:
+    """The PSNR of the Gaussian blur whose width suits the truth best."""
+    return max(clipped_psnr(truth, gaussian_filter(noisy, width, axes=(0, 1))) for width in BLUR_WIDTHS)
 
 
 def timed(function: Callable[..., T], *args: Any, **kwargs: Any) -> tuple[T, float]:

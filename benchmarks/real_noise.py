@@ -9,15 +9,12 @@ import numpy as np
 import peers
 import skimage
 import tifffile
-from common import add_noise, clipped_psnr, parser, print_table, read_images, timed
+from common import add_noise, best_blur, clipped_psnr, parser, print_table, read_images, timed
 from numpy.typing import NDArray
-from scipy.ndimage import gaussian_filter
 from skimage.restoration import estimate_sigma
 
 import cosparse
 from cosparse import NoiseModel, denoise
-
-BLUR_WIDTHS = (0.6, 0.8, 1, 1.2, 1.5, 2, 2.5, 3, 4)
 
 
 def pairs(folder: Path) -> dict[str, tuple[NDArray, NDArray]]:
@@ -28,10 +25,6 @@ def pairs(folder: Path) -> dict[str, tuple[NDArray, NDArray]]:
 def usual_recipe(peer: Callable[[NDArray, float], NDArray], noisy: NDArray) -> NDArray:
     sigma = estimate_sigma(noisy, average_sigmas=True, channel_axis=-1 if noisy.ndim == 3 else None)
     return peer(noisy, float(sigma))
-
-
-def best_blur(noisy: NDArray, truth: NDArray) -> float:
-    return max(clipped_psnr(truth, gaussian_filter(noisy, width, axes=(0, 1))) for width in BLUR_WIDTHS)
 
 
 def real_rows(folder: Path, columns: Callable[[NDArray, NDArray], list[float]]) -> Iterator[list]:

@@ -100,14 +100,14 @@ class OutlierDetector:
             evident, strictness=float(np.clip((_COMMON / (share + 1e-9)) ** 0.15, 1, _MOST_STRICTNESS))
         )
 
-    def find(self, part: Part, has_tracks: bool = True) -> NDArray:
+    def find(self, part: Part, is_thorough: bool = True) -> NDArray:
         """Where the outliers are. Missing samples are none."""
         found, is_full = np.zeros(part.planes.shape, bool), math.isfinite(self.strictness)
         for channel, (plane, mask) in enumerate(zip(part.planes, found, strict=True)):
             if not (part.frame_axes and self.steps[channel] and (is_full or self.stuck[channel])):
                 continue
             scaled = self._scaled(part, channel)
-            self._mark(part, scaled, np.isin(plane, self.stuck[channel]), has_tracks, mask)
+            self._mark(part, scaled, np.isin(plane, self.stuck[channel]), is_thorough, mask)
             if is_full and part.series is not None and (count := plane.shape[part.series]) >= _FEWEST_REPEATS:
                 # A pixel that is only a little too hot shows in the mean of a series.
                 still = np.expand_dims(midmean(scaled, part.series), part.series) * (count / 1.2) ** 0.5
@@ -133,12 +133,12 @@ class OutlierDetector:
                 plane[mask] = values[mask] + centre
         return found
 
-    def _mark(self, part: Part, scaled: NDArray, is_stuck: NDArray, has_tracks: bool, out: NDArray) -> None:
+    def _mark(self, part: Part, scaled: NDArray, is_stuck: NDArray, is_thorough: bool, out: NDArray) -> None:
         for frames, stuck, mask in zip(
             *(self._sites(part, each) for each in (scaled, is_stuck, out)), strict=True
         ):
             shape = -1, *frames.shape[-len(part.frame_axes) :]
-            found = outliers_in(frames.reshape(shape), stuck.reshape(shape), self.strictness, has_tracks)
+            found = outliers_in(frames.reshape(shape), stuck.reshape(shape), self.strictness, is_thorough)
             mask[...] = found.reshape(mask.shape)
 
     def _sites(self, part: Part, plane: NDArray) -> list[NDArray]:

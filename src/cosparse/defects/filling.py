@@ -9,8 +9,6 @@ from .frames import MARGIN, Frames
 _EDGE = 3.0
 # Windows whose contrasts lie within this ratio share a predictor. It is learned from so many for each weight.
 _CONTRAST_RATIO, _EXAMPLES_FOR_A_WEIGHT = 4.0, (6, 100)
-# Bad samples that touch depend on each other, so they approach their predictions in steps.
-_STEPS = 8
 
 
 def interpolate(frames: Frames, is_bad: NDArray, sigma: float = 1.0) -> None:
@@ -50,11 +48,7 @@ def filled(values: NDArray, is_bad: NDArray, sigma: float) -> NDArray:
         ):
             weights[own == kind] = _predictor(frames, examples[:: len(examples) // most + 1], steps)
             is_learned |= own == kind
-    places, weights = places[is_learned], weights[is_learned]
-    dampings = 1 / (1 + np.sum(np.abs(weights) * is_bad.take(np.add.outer(places, steps)), axis=1))
-    for _ in range(_STEPS):
-        deviations = frames.at(places, steps) - (current := frames.at(places))[:, None]
-        frames.padded.flat[places] = current + dampings * np.einsum("ij,ij->i", deviations, weights)
+    frames.settle(is_bad, places[is_learned], steps, weights[is_learned])
     return frames.inside(frames.padded)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 #: How far from a sample any lookup goes.
 MARGIN = 5
+_TURNS = 12
 
 
 class Frames:
@@ -26,6 +27,11 @@ class Frames:
         """The step along each line through a sample, the diagonals included."""
         return (steps := self.steps(1))[steps > 0]
 
+    @functools.cached_property
+    def is_inside(self) -> NDArray:
+        """False in the margin."""
+        return self.with_margin(np.ones(self.inside(self.padded).shape, bool))
+
     def steps(self, reach: int) -> NDArray:
         """From a sample to each other one within `reach`."""
         steps = np.array(list(itertools.product(range(-reach, reach + 1), repeat=len(self.axes)))) @ self.axes
@@ -39,6 +45,20 @@ class Frames:
         """Change some samples, and their mirror images."""
         self.padded.flat[places] = values
         self.padded[...] = np.pad(self.inside(self.padded), self._widths, "reflect")
+
+    def settle(self, is_bad: NDArray, places: NDArray, steps: NDArray, weights: NDArray) -> None:
+        """Give bad samples the values that `weights` predict. Those that touch approach theirs in turns."""
+        dampings = 1 / (1 + np.sum(np.abs(weights) * is_bad.take(np.add.outer(places, steps)), axis=1))
+        for turn in range(_TURNS):
+            deviations = self.at(places, steps) - (current := self.at(places))[:, None]
+            self.padded.flat[places] = current + dampings * np.sum(deviations * weights, axis=1)
+            if not turn:
+                touch = dampings < 1
+                places, dampings, weights = (
+                    places[touch],
+                    dampings[touch],
+                    weights[touch] if weights.ndim > 1 else weights,
+                )
 
     def with_margin(self, mask: NDArray) -> NDArray:
         """A mask of the frames in the padded shape, and false in the margin."""

@@ -15,18 +15,25 @@ from ..noise.stripes import midmean
 #: How far across the stripes a result looks.
 REACH = 40
 _SEGMENTS, _SHORTEST_SEGMENT, _FEWEST_LINES = 8, 6, 12
-# The lines over which the scene's slope is taken, those for its level or a σ, and those of a stripe's flank.
-_SLOPE_LINES, _LEVEL_LINES, _FLANK_LINES = 21, 41, 7
+# The lines over which the scene's slope is taken: few for sharp stripes, and then more for soft ones.
+# Removing either leaves at most this share of the bends in the profile.
+_SLOPE_LINES, _BENDS_LEFT = (7, 21), (0.6, 0.45)
+# The lines for its level or a σ, and those of a stripe's flank.
+_LEVEL_LINES, _FLANK_LINES = 41, 7
 # Under this share of the mean level, a gain cannot be told from noise.
 _DARK_SHARE = 0.02
 # A step is strong at this many σ of the weak stripes, and this many times its scatter between segments.
 _STRONG, _STEADY = 5.0, 2.5
+# Its flanks reach down to this share of it.
+_FLANK_SHARE = 0.1
 # As shares of a strong stripe: the error of its first estimate, and the least fading that is followed.
 _FIRST_ERROR, _LEAST_FADING = 0.15, 0.4
 # The scene's curvature is measured over this many lines, and is allowed to be so many times that.
 _BEND_LAG, _BEND_FACTOR = 6, 3.0
 # A line is faulty if it departs from its neighbours by this many σ, in so many segments.
 _FAULTY, _FEWEST_SEGMENTS = 4.5, 2
+# Those σ are the least over these many lines, since other faults may crowd either.
+_NEAR_LINES = (11, 17)
 # Its fault is unsteady if an offset and a gain leave this many times the noise.
 _UNSTEADY = 1.3
 # The samples that are worked on at once, and the values past which they are taken for no-data marks.
@@ -61,9 +68,9 @@ def _without_stripes(lines: NDArray) -> NDArray:
 def _offsets(lines: NDArray) -> NDArray:
     """What stripes of all kinds have added to each sample."""
     rest = lines.copy()
-    for _ in range(2):  # Stripes that touch hide each other.
+    for slope_lines, bends_left in zip(_SLOPE_LINES, _BENDS_LEFT, strict=True):
         _mend_faulty_lines(rest)
-        rest -= (strong := _strong_stripes(rest))
+        rest -= (strong := _strong_stripes(rest, slope_lines, bends_left))
         rest -= _fading(rest, strong)
     return lines - rest + _remaining_stripes(rest, strong).astype(lines.dtype)
 
@@ -74,16 +81,36 @@ def _stripiness(lines: NDArray) -> NDArray:
     return np.abs(stretches).mean(axis=(1, 2), keepdims=True, dtype=float)
 
 
-def _strong_stripes(lines: NDArray) -> NDArray:
+def _strong_stripes(lines: NDArray, slope_lines: int, bends_left: float) -> NDArray:
     """The offsets of those that stand out from the rest in most segments of the length."""
     steps = _segment_steps(lines)
-    jumps = steps - _running_median(steps, _SLOPE_LINES)
+    jumps = steps - _running_median(steps, slope_lines)
     typical = np.median(jumps, axis=1, keepdims=True)
     doubt = np.median(np.abs(jumps - typical), axis=1, keepdims=True)
     sigmas = _local_sigma(_padded(np.diff(typical, 2), 1), 3 * _LEVEL_LINES) / 10**0.5
     is_strong = np.abs(typical) > np.maximum(_STRONG * sigmas, _STEADY * _running_median(doubt, 5))
     profile = _summed(typical * _widened(is_strong))
-    return profile - _running_median(profile, _LEVEL_LINES)
+    offsets = profile - _running_median(profile, _LEVEL_LINES)
+    return offsets * _do_straighten(
+        offsets, _summed(np.median(steps, axis=1, keepdims=True)), sigmas, bends_left
+    )
+
+
+def _do_straighten(offsets: NDArray, profile: NDArray, sigmas: NDArray, bends_left: float) -> NDArray:
+    """Whether each run of offsets takes the bends out of the profile. One made of an edge does not."""
+    from scipy.ndimage import label, maximum_filter1d
+
+    is_offset = np.abs(offsets) > _FLANK_SHARE * np.maximum(
+        _widened(np.abs(offsets)), _STRONG * _padded(sigmas, 1)[..., 1:]
+    )
+    along_lines = np.zeros((3, 3, 3), bool)
+    along_lines[1, 1] = True
+    runs = label(maximum_filter1d(is_offset, 3), along_lines)[0]
+    before, after = (
+        np.bincount(runs.ravel(), np.abs(_padded(np.diff(each, 2), 1)).ravel())
+        for each in (profile, profile - offsets)
+    )
+    return (after < bends_left * before)[runs] & (runs > 0)
 
 
 def _fading(lines: NDArray, removed: NDArray) -> NDArray:
@@ -102,10 +129,13 @@ def _mend_faulty_lines(lines: NDArray) -> None:
     from scipy.interpolate import Akima1DInterpolator
 
     steps = _segment_steps(lines)
-    profile = _summed(steps - _running_median(steps, 7))
+    profile = _summed(steps - _running_median(steps, _SLOPE_LINES[0]))
     offsets = np.abs(profile - _running_median(profile, 5))
     bends = _padded(np.diff(steps), 1)
-    sigmas = np.maximum(_local_sigma(bends), _local_sigma(bends, 11)) / 2
+    sigmas = (
+        np.maximum(_local_sigma(bends), np.minimum(*(_local_sigma(bends, count) for count in _NEAR_LINES)))
+        / 2
+    )
     is_faulty = np.count_nonzero(offsets > _FAULTY * sigmas, axis=1) >= min(_FEWEST_SEGMENTS, steps.shape[1])
     for values, faulty in zip(lines, is_faulty, strict=True):
         if 0 < faulty.mean() < 0.5:

@@ -9,6 +9,7 @@ import functools
 import itertools
 import math
 import operator
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,23 +28,29 @@ _LARGEST_SPOT, _LARGEST_EVENT = 400, 3000
 _TILE = 2**20
 
 
-def keep_events(noisy: NDArray, estimate: NDArray, series: int | None, n_jobs: int | None) -> None:
-    """Change the estimate of planes with white noise of variance 1. `series` is an axis of their space."""
+def keep_events(
+    noisy: NDArray, estimate: NDArray, series: int | None, n_jobs: int | None, keeps_lone: bool = True
+) -> None:
+    """Change the estimate of planes with white noise of variance 1. `series` is an axis of their space.
+
+    `keeps_lone` says whether a single sample can be an event.
+    """
+    widths = WIDTHS[not keeps_lone :]
     for data, plane in zip(noisy, estimate, strict=True):
         if series is None:
-            _give_back(data[None], plane[None], n_jobs)
+            _give_back(data[None], plane[None], widths, n_jobs)
         else:
-            _give_back(np.moveaxis(data, series, 0), np.moveaxis(plane, series, 0), n_jobs)
+            _give_back(np.moveaxis(data, series, 0), np.moveaxis(plane, series, 0), widths, n_jobs)
 
 
-def _give_back(noisy: NDArray, estimate: NDArray, n_jobs: int | None) -> None:
+def _give_back(noisy: NDArray, estimate: NDArray, all_widths: Sequence[float], n_jobs: int | None) -> None:
     """For arrays of the shape (frames, *space)."""
     axes, ones = noisy.ndim - 1, (1,) * noisy.ndim
     # In one frame, whatever is wider has been kept with the local means.
     most = _LARGEST_SPOT if len(noisy) == 1 else _LARGEST_EVENT
-    widths = [w for w in WIDTHS if (3.5 * w) ** axes < most and RING * w <= max(noisy.shape[1:])]
+    widths = [w for w in all_widths if (3.5 * w) ** axes < most and RING * w <= max(noisy.shape[1:])]
     decays = [decay for decay in DECAYS if 3 * decay < len(noisy)]
-    chance = _CHANCE / 2 / len(widths) / len(decays)
+    chance = _CHANCE / 2 / max(len(widths), 1) / len(decays)
 
     def tiles_for(width: float) -> list[Tile]:
         frames, reach = (

@@ -7,8 +7,8 @@ from ..learners.operators import dct_operator
 from ..noise.periodogram import along_axes
 
 _WIDTHS = np.append(0, 0.5 * 2 ** (np.arange(21) / 4))
-# A window shows no blur that is wider than this share of its side.
-_WIDEST = 1 / 8
+# A window shows no blur that is wider than this share of its side, but a thin one may be blurred across.
+_WIDEST, _ALWAYS_SHOWN = 1 / 6, 4
 # In variances of a sample: what unequal widths must save, for each unit of variance among their logarithms.
 _UNEVEN_COST = 120
 # Lone samples that stand out by more than this many σ would pass for fine detail everywhere.
@@ -26,7 +26,10 @@ def best_widths(windows: NDArray, variance: float) -> tuple[float, ...]:
     centred = windows - windows.mean(axis=tuple(range(1, windows.ndim)), keepdims=True)
     cosines = [dct_operator(side).astype(windows.dtype) for side in sides]
     power = np.square(along_axes(centred, cosines), dtype=float).mean(axis=0)
-    ladders = [_WIDTHS[: np.searchsorted(_WIDTHS, _WIDEST * side, "right")] for side in sides]
+    ladders = [
+        _WIDTHS[: np.searchsorted(_WIDTHS, max(_WIDEST * side, min(side / 2, _ALWAYS_SHOWN)), "right")]
+        for side in sides
+    ]
     responses = [
         np.exp(-0.5 * np.outer(widths, np.pi * np.arange(side) / side) ** 2)
         for widths, side in zip(ladders, sides, strict=True)

@@ -23,7 +23,7 @@ from .method import MethodOptions, WhitenedPlanes
 
 # In widths of the best blur: the sides of bins, the widths of blurs, and the box in which means are kept.
 _BIN_SIDES, _BLUR_WIDTHS, _MEANS_SIDE = (0.9, 0.5), (0.85, 1.5), 11
-_FEWEST_BINS = 8
+_FEWEST_BINS = 16
 # Finer bins keep this share of the data, and take the rest from the coarser estimate, as Azzari and Foi do.
 _DATA_SHARE = 0.5
 # Detail is sharp where its mean square over this width is this share of the noise's variance.
@@ -81,7 +81,7 @@ class Scales:
     def halo(self, space: Shape, options: MethodOptions) -> NDArray:
         """How far the blend looks along each axis."""
         reach = self.model.halo(space, options)
-        return np.maximum(reach, 6 * np.array(self.widths)) if any(self.shares) else reach
+        return np.maximum(reach, 9 * np.array(self.widths)) if any(self.shares) else reach
 
     def denoise(
         self,

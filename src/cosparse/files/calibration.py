@@ -17,8 +17,8 @@ from ..pipeline.options import Options
 from ..pipeline.source import Source
 from .reading import read_only_image
 
-# A spectrum whose values scatter by less than this is white.
-_WHITE_SCATTER = 0.15
+# With less correlation between neighbours, a spectrum would mostly fit chance.
+_WHITE_CORRELATION = 0.05
 
 
 def file_named_by(option: str, value: Any) -> Path | None:
@@ -59,7 +59,7 @@ class Frame:
         space = [axis for axis, length in enumerate(values.shape) if axis != channel_axis and length > 1]
         axes: dict[str, Any] = {"channel_axis": channel_axis, "batch_axes": space[:-2], "series_axis": None}
         noise = estimate_noise(values, noise="correlated", mosaic=None, **axes)
-        if noise.spectrum is not None and noise.spectrum.std() < _WHITE_SCATTER:
+        if np.abs(noise.neighbour_correlation).max(initial=0) < _WHITE_CORRELATION:
             noise = estimate_noise(values, noise="gaussian", mosaic=None, **axes)
         if not noise.sigma:
             raise ValueError(f"{option} {path}: it has no noise; give a single exposure, not a smoothed one")

@@ -198,7 +198,7 @@ class NoisyChannels:
             high = float(np.nanmax(values)) if math.isfinite(curve.high) else curve.high
             variances = curve.scaled(totals[at] * unit**2).variances
             if curve.speckle:
-                curves[channel] = self.signs.curve(levels[1], variances[1])
+                curves[channel] = self.signs.curve(levels[1], variances[1], spectra is None)
             else:
                 curves[channel] = VarianceCurve(tuple(levels), variances, low, high)
         mixing = None if mixing is None else np.eye(len(self.stack))[:, self.channels] @ mixing

@@ -25,8 +25,9 @@ _EVEN_SIGMA, _SKEWNESS_RANGE = 1.2, (0.55, 1.3)
 _LOGARITHMIC_SKEWNESS = (-1.4, -0.5)
 # The most correlation between samples 2 apart, and the most kurtosis. Textures and dark specks have more.
 _MOST_SPREAD, _MOST_KURTOSIS = 0.1, 6.5
-# At one look, the flattest patches have this much less variance, since they lack the bright tail.
-_FLOOR_BIAS = 0.08
+# At one look, the flattest patches lack this share of the variance: the bright tail of an intensity, and more
+# if they hold few grains.
+_TAIL_BIAS, _CORRELATED_BIAS = 0.08, 0.17
 _FEWEST_WINDOWS, _MOST_WINDOWS = 60, 1500
 
 
@@ -71,12 +72,12 @@ class Signs(NamedTuple):
     kind: SpeckleKind | Literal["logarithm"] = "intensity"
     is_certain: bool = False
 
-    def curve(self, level: float, floor: float) -> VarianceCurve:
+    def curve(self, level: float, floor: float, is_white: bool) -> VarianceCurve:
         """Speckle of this kind, whose flattest patches have the variance `floor` at a level."""
-        if self.kind == "amplitude":
-            return VarianceCurve((0.0, level), (0.0, floor), speckle="amplitude")
-        variance = floor * (1 + _FLOOR_BIAS * floor / level**2)
-        return VarianceCurve((0.0, level), (0.0, variance), speckle="intensity")
+        kind: SpeckleKind = "amplitude" if self.kind == "amplitude" else "intensity"
+        curve = VarianceCurve((0.0, level), (0.0, floor), speckle=kind)
+        bias = _TAIL_BIAS * (kind == "intensity") + _CORRELATED_BIAS * (not is_white)
+        return curve.scaled(1 + bias / max(curve.looks, 1))
 
 
 def speckle_signs(patches: Patches) -> Signs:

@@ -85,5 +85,5 @@ def _estimate(options: Options, fitted: Fitted, noisy: Standardised) -> NDArray:
     if options.method.is_grouped:
         # What was recognised as a series, and yet is denoised as a volume, may be either.
         for axis in dict.fromkeys([options.layout.series, series.axis if series else None]):
-            keep_events(whitened.planes, estimate, axis, options.n_jobs)
+            keep_events(whitened.planes, estimate, axis, options.n_jobs, not options.removes_outliers)
     return estimate

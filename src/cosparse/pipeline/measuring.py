@@ -1,6 +1,7 @@
 """The noise of an item: estimated from its excerpts and checked on them, or completed from what was given."""
 
 import math
+import operator
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -74,10 +75,21 @@ def measure_noise(options: Options, source: Source, item: tuple[int, ...] | None
         parts = [each.part(options) for each in draw_excerpts(options, source, item)]
         mosaic = _mosaic_period(options, np.stack([part.planes for part in parts], axis=1))
         detector = OutlierDetector.rough(parts, mosaic).for_stuck_values(parts)
-        detector = detector.for_all(_measured(replace(options, detector=detector), source, item).noise, parts)
-        measured = _measured(replace(options, detector=detector), source, item)._replace(detector=detector)
+        measured = _measured(replace(options, detector=detector), source, item)
+        for _ in range(2):
+            before, detector = measured.noise, detector.for_all(measured.noise, parts)
+            measured = _measured(replace(options, detector=detector), source, item)._replace(
+                detector=detector
+            )
+            if _are_alike(before, measured.noise):
+                break
     is_mended = options.removes_outliers or options.stripes is not None
     return measured._replace(reason=measured.reason.replace(" was removed", " else was removed", is_mended))
+
+
+def _are_alike(first: NoiseModel, second: NoiseModel) -> bool:
+    forms = ([len(curve.levels) for curve in model.curves] for model in (first, second))
+    return operator.eq(*forms) and math.isclose(first.sigma, second.sigma, rel_tol=0.1)
 
 
 def _measured(options: Options, source: Source, item: tuple[int, ...] | None) -> Measured:

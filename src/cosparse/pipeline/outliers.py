@@ -40,7 +40,7 @@ def evident_share(options: Options, source: Source, noise: NoiseModel | None = N
     parts = [each.part(options) for each in draw_excerpts(options, source, None, _POSITIONS)]
 
     def share(detector: OutlierDetector) -> float:
-        return float(np.mean([detector.find(part, has_tracks=False).mean() for part in parts]))
+        return float(np.mean([detector.find(part, is_thorough=False).mean() for part in parts]))
 
     rough = OutlierDetector.rough(parts, options.mosaic if isinstance(options.mosaic, int) else None)
     if not share(rough):  # Then the noise need not be measured.
