@@ -43,6 +43,14 @@ def lead(noisy, clean, **options):
     )
 
 
+def assert_gains(noisy, clean, monkeypatch, **options):
+    """1 dB over the volume, and 2.5 over that at the data's own scale."""
+    result, as_volume = error(denoise(noisy, **options), clean), options | {"series_axis": None}
+    assert result < error(denoise(noisy, **as_volume), clean) - 1
+    monkeypatch.setattr("cosparse.pipeline.fit.choose_blend", lambda model, *_: Blend(Scales(model)))
+    assert result < error(denoise(noisy, **as_volume), clean) - 2.5
+
+
 @pytest.mark.parametrize("clean", [MOVIE, CUBE, SCAN], ids=["movie", "cube", "scan"])
 @pytest.mark.parametrize("axis", [0, 1, -1])
 def test_the_series_is_found_wherever_it_is(clean, axis):
@@ -75,10 +83,7 @@ NOISES = {
 @pytest.mark.parametrize("kind", NOISES)
 def test_every_noise_gains(kind, monkeypatch):
     noisy, options = NOISES[kind]()
-    result = error(denoise(noisy, **options), MOVIE)
-    assert result < error(denoise(noisy, series_axis=None, **options), MOVIE)
-    monkeypatch.setattr("cosparse.pipeline.fit.choose_blend", lambda model, *_: Blend(Scales(model)))
-    assert result < error(denoise(noisy, series_axis=None, **options), MOVIE) - 2.5
+    assert_gains(noisy, MOVIE, monkeypatch, **options)
 
 
 @pytest.mark.parametrize(
@@ -91,9 +96,9 @@ def test_every_noise_gains(kind, monkeypatch):
     ],
     ids=["channels", "volumes", "complex", "spectra in rows"],
 )
-def test_every_layout_gains(clean, options):
+def test_every_layout_gains(clean, options, monkeypatch):
     noise = white(clean.shape) + (1j * white(clean.shape, 2) if clean.dtype.kind == "c" else 0)
-    assert lead(clean + 20 * noise, clean, **options) > 2.5
+    assert_gains(clean + 20 * noise, clean, monkeypatch, **options)
 
 
 def test_many_channels_are_bands():

@@ -28,7 +28,7 @@ class DataTraits:
     basis
         Orthonormal rows that decorrelate the channels: family by family, and in each by falling detail.
     families
-        The groups of rows that are denoised jointly: all of them, unless the model was stored with several.
+        The groups of rows that are denoised jointly: as measured, all of them.
         For each: its first row of `basis`, the end of those that are worth matching patches on, and its end.
     spacing
         The relative distance between samples along each axis.

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ..arrays.patches import sample_patches
 from ..denoising import grouped
+from ..denoising.blend import choose_blend
 from ..denoising.learning import learn
 from ..denoising.method import MethodOptions, WhitenedPlanes
 from ..denoising.pilot import THRESHOLD
@@ -61,9 +62,16 @@ class GroupedPrior:
         self.model = grouped.learn(
             replace(self.method, quality="fast"), [WhitenedPlanes(5 * planes)], (), self.n_jobs
         )
+        traits, count = self.model.traits, len(planes)
         if self.is_complex:  # A real part and its imaginary part belong together, whatever the phase.
-            whole = ((0, min(len(planes), 4), len(planes)),)
-            self.model = replace(self.model, traits=replace(self.model.traits, families=whole))
+            traits = replace(traits, families=((0, min(count, 4), count),))
+        elif count > 1:
+            noise = np.random.default_rng(0).standard_normal(planes.shape, np.float32)
+            trial = choose_blend(self.model, [WhitenedPlanes(5 * planes + noise)], self.method, self.n_jobs)
+            if 2 * len(trial.apart) > count:
+                singles = tuple((channel, channel + 1, channel + 1) for channel in range(count))
+                traits = replace(traits, basis=np.eye(count), families=singles)
+        self.model = replace(self.model, traits=traits)
 
     def _relearn(self, target: NDArray, step: int) -> None:
         model, space = self.model, target.shape[1:]

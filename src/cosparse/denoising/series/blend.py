@@ -73,7 +73,8 @@ class SeriesBlend:
         share = _rounded(best_share(judges, subspaces, footprints), *_FOOTPRINT_SHARES)
         blends = [middle(a + share * (b - a)) for a, b in zip(subspaces, footprints, strict=True)]
         judged = list(map(middle, judges))
-        volumes = _with_coarser_scales(volumes, list(map(middle, inputs)), judged)
+        if self.are_counts:
+            volumes = _with_coarser_scales(volumes, list(map(middle, inputs)), judged)
         # In doubt the usual method, which assumes nothing of the series.
         volume = best_share(judged, blends, volumes, doubt=1)
         least, most = _VOLUME_SHARES
@@ -127,7 +128,7 @@ class SeriesBlend:
 def _with_coarser_scales(
     estimates: list[NDArray], noisy: list[NDArray], judges: list[NDArray]
 ) -> list[NDArray]:
-    """The best blur stands in for the coarse estimates that the usual method would be blended with."""
+    """The best blur stands in for the coarse estimates, on which the usual method relies with few photons."""
     widths = best_widths(np.concatenate(noisy), 1.0)
     blurred = [blur(each, widths) for each in noisy]
     share = best_share(judges, estimates, blurred)
