@@ -9,6 +9,8 @@ nav:
   - Guides:
       - denoising.md
       - noise.md
+      - few-photons.md
+      - defects.md
       - series.md
       - learning.md
       - restoration.md

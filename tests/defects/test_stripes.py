@@ -60,6 +60,12 @@ def test_blocks_and_gaps():
     assert left_of(added, result) < 0.12
 
 
+def test_intensities_stay_positive():
+    speckle = (CLEAN + stripes("gains")) * np.random.default_rng(0).gamma(1, 1, CLEAN.shape)
+    remove_stripes(speckle, 0, 1)
+    assert speckle.min() >= 0
+
+
 def test_the_smoother_matches_its_formula():
     rng = np.random.default_rng(0)
     profile, variances, bends = rng.uniform(0.1, 1, (3, 1, 1, 20))

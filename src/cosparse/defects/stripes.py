@@ -62,7 +62,7 @@ def _without_stripes(lines: NDArray) -> NDArray:
         lifted = np.maximum(lines, 0) + lines.dtype.type(dark)
         gained = lines + lifted * np.expm1(-_offsets(np.log(lifted)))
         result = np.where(_stripiness(gained) < _stripiness(result), gained, result)
-    return result
+    return result.clip(0) if lines.min() >= 0 else result  # Intensities stay positive.
 
 
 def _offsets(lines: NDArray) -> NDArray:

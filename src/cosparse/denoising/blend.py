@@ -1,5 +1,6 @@
 """Which scales suit the data, and whether its channels go together, as their risk on pieces of it shows."""
 
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,7 +28,7 @@ _LEAST_SPAN = 8.1
 # The windows in which that blur is found, along one axis and in all, and the positions in all of them.
 _WINDOW_SIDE, _WINDOW_SIZE, _WINDOWS_SIZE = 512, 2**14, 2**17
 # The pieces have so many positions for each sample that it averages, within limits: for scales, for channels.
-_SCALE_POSITIONS, _CHANNEL_POSITIONS, _TILES = (1000, 2**14, 2**18), (500, 2**12, 2**15), 4
+_SCALE_POSITIONS, _CHANNEL_POSITIONS, _TILES = (1000, 2**14, 2**18), (300, 2**12, 2**14), 4
 # Where it averages more samples than this, the estimate from the data as it is adds only its sharp detail.
 _MOST_FINE_SPAN = 80
 # From so many, binned estimates do most of the work, and channels are compared in them.
@@ -133,17 +134,27 @@ class _Trial:
         noisy, split = self._pieces(excerpts, joint.widths, *_CHANNEL_POSITIONS)
         is_coarse = _span(joint.widths) >= _LEAST_BINNED_SPAN
 
-        def estimate(plain: Scales, given: WhitenedPlanes) -> NDArray:
+        def scales_for(plain: Scales, given: WhitenedPlanes) -> Scales:
+            return Scales.around(plain.model, given, plain.widths) if is_coarse else plain
+
+        together, apart = (
+            scales_for(joint, noisy),
+            [scales_for(each, noisy.channel(at)) for at, each in enumerate(alone)],
+        )
+
+        def estimate(scales: Scales, given: WhitenedPlanes) -> NDArray:
             arguments = given, self.options, split.strength, 1
-            if is_coarse:
-                coarse = Scales.around(plain.model, given, plain.widths).coarse_estimates(*arguments)
-                return np.mean(list(coarse)[:-1], axis=0)
-            return plain.own_estimate(*arguments)
+            if not is_coarse:
+                return scales.own_estimate(*arguments)
+            # Those for the bins, and the narrower blur.
+            return np.mean(
+                list(itertools.islice(scales.coarse_estimates(*arguments), len(scales.bins) + 1)), axis=0
+            )
 
         def estimates(planes: NDArray) -> list[NDArray]:
             given = replace(noisy, planes=planes)
-            apart = [estimate(each, given.channel(at)) for at, each in enumerate(alone)]
-            return [np.concatenate(apart), estimate(joint, given)]
+            singles = [estimate(each, given.channel(at)) for at, each in enumerate(apart)]
+            return [np.concatenate(singles), estimate(together, given)]
 
         results, margin = self._both(estimates, split), _JOINT_MARGIN * is_coarse
         return [
