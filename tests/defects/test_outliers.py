@@ -105,7 +105,7 @@ def test_gaps_labels_and_blocks():
     found = find_outliers(xr.DataArray(noisy, dims=("y", "x")))
     assert found.dims == ("y", "x") and found.dtype == bool and not found[100:120, 50:90].any()
     assert np.array_equal(found, find_outliers(da.from_array(noisy, 100)))
-    whole, blocks = (denoise(noisy, outliers="remove", memory=memory) for memory in (None, "2.6MB"))
+    whole, blocks = (denoise(noisy, outliers="remove", memory=memory) for memory in (None, "4.5MB"))
     assert np.array_equal(np.isnan(whole), np.isnan(noisy))
     assert error(blocks, CELLS) < error(whole, CELLS) + 0.15
 

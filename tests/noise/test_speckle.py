@@ -79,6 +79,14 @@ def test_other_noise_is_not_taken_for_it(name):
     assert not estimate_noise(noisy).curves[0].speckle
 
 
+@pytest.mark.parametrize("shading", [0, 150])
+def test_a_lopsided_texture_is_not_taken_for_its_logarithm(shading):
+    rng = np.random.default_rng(0)
+    texture = 250 * rng.beta(5, 1.8, (160, 160))
+    clean = texture + np.linspace(0, shading, 160)
+    assert estimate_noise(clean + rng.normal(0, 5, clean.shape)).spectrum is None
+
+
 def test_padding_and_missing_samples_stay():
     noisy = CLEAN * grain(1)
     noisy[:, :30], noisy[100, 100], noisy[50, 200:203] = 0, np.nan, -9999

@@ -19,7 +19,7 @@ from .outliers import outliers_in
 
 # Outliers at this strictness are beyond doubt. Where they are this common, the test is at its mildest.
 _EVIDENT, _COMMON = 2.5, 0.005
-_MOST_STRICTNESS = 1.7
+_RARITY_POWER, _MOST_STRICTNESS = 0.15, 1.7
 # A value is stuck if so many lone samples have it, they are this share of all that do, and it is this many
 # times as common as the next values.
 _FEWEST_STUCK, _LONE_SHARE, _PILE = 3, 0.05, 2
@@ -41,9 +41,8 @@ class Part(NamedTuple):
     def frame_axes(self) -> list[int]:
         """Those of a camera, counted from the end: the last two that are no series."""
         shape = self.planes.shape[1:]
-        return [at - len(shape) for at, n in enumerate(shape) if at != self.series and n >= _SHORTEST_SIDE][
-            -2:
-        ]
+        axes = [at - len(shape) for at, n in enumerate(shape) if at != self.series and n >= _SHORTEST_SIDE]
+        return axes[-2:]
 
 
 @dataclass(frozen=True)
@@ -76,29 +75,17 @@ class OutlierDetector:
 
     def for_stuck_values(self, parts: Sequence[Part]) -> "OutlierDetector":
         """One that finds only those, so that the noise can be measured without them."""
-        stack, stuck, mild = (
-            np.stack([part.planes for part in parts], axis=1),
-            [],
-            replace(self, strictness=1),
-        )
-        for planes, mask in zip(stack, np.stack([mild.find(part, False) for part in parts], 1), strict=True):
-            values, lone = np.unique(planes[mask], return_counts=True)
-            stuck.append(
-                tuple(
-                    float(value)
-                    for value, count in zip(values, lone, strict=True)
-                    if _is_stuck(planes, value, count)
-                )
-            )
-        return replace(self, stuck=tuple(stuck), strictness=math.inf)
+        mild = replace(self, strictness=1)
+        stack = np.stack([part.planes for part in parts], axis=1)
+        are_lone = np.stack([mild.find(part, is_thorough=False) for part in parts], axis=1)
+        return replace(self, stuck=tuple(map(_stuck_values, stack, are_lone)), strictness=math.inf)
 
     def for_all(self, noise: NoiseModel, parts: Sequence[Part]) -> "OutlierDetector":
         """The full detector."""
         evident, stuck = replace(self, noise=noise, strictness=_EVIDENT), sum(self.stuck, ())
         share = np.mean([np.mean(evident.find(part, False) & ~np.isin(part.planes, stuck)) for part in parts])
-        return replace(
-            evident, strictness=float(np.clip((_COMMON / (share + 1e-9)) ** 0.15, 1, _MOST_STRICTNESS))
-        )
+        strictness = np.clip((_COMMON / (share + 1e-9)) ** _RARITY_POWER, 1, _MOST_STRICTNESS)
+        return replace(evident, strictness=float(strictness))
 
     def find(self, part: Part, is_thorough: bool = True) -> NDArray:
         """Where the outliers are. Missing samples are none."""
@@ -107,14 +94,11 @@ class OutlierDetector:
             if not (part.frame_axes and self.steps[channel] and (is_full or self.stuck[channel])):
                 continue
             scaled = self._scaled(part, channel)
-            self._mark(part, scaled, np.isin(plane, self.stuck[channel]), is_thorough, mask)
+            mask |= self._search(part, scaled, np.isin(plane, self.stuck[channel]), is_thorough)
             if is_full and part.series is not None and (count := plane.shape[part.series]) >= _FEWEST_REPEATS:
                 # A pixel that is only a little too hot shows in the mean of a series.
                 still = np.expand_dims(midmean(scaled, part.series), part.series) * (count / 1.2) ** 0.5
-                self._mark(
-                    part, still, np.zeros(still.shape, bool), False, fixed := np.zeros(still.shape, bool)
-                )
-                mask |= fixed
+                mask |= self._search(part, still, np.zeros(still.shape, bool), is_thorough=False)
             mask &= ~np.isnan(plane)
         return found
 
@@ -127,27 +111,27 @@ class OutlierDetector:
                 values = fill_missing(plane - centre, gaps) if gaps.any() else plane - centre
                 for frames, bad in zip(self._sites(part, values), self._sites(part, mask), strict=True):
                     shape = -1, *frames.shape[-len(part.frame_axes) :]
-                    frames[...] = filled(frames.reshape(shape), bad.reshape(shape), step).reshape(
-                        frames.shape
-                    )
+                    mended = filled(frames.reshape(shape), bad.reshape(shape), step)
+                    frames[...] = mended.reshape(frames.shape)
                 plane[mask] = values[mask] + centre
         return found
 
-    def _mark(self, part: Part, scaled: NDArray, is_stuck: NDArray, is_thorough: bool, out: NDArray) -> None:
-        for frames, stuck, mask in zip(
-            *(self._sites(part, each) for each in (scaled, is_stuck, out)), strict=True
-        ):
+    def _search(self, part: Part, scaled: NDArray, is_stuck: NDArray, is_thorough: bool) -> NDArray:
+        found = np.zeros(scaled.shape, bool)
+        views = (self._sites(part, each) for each in (scaled, is_stuck, found))
+        for frames, stuck, mask in zip(*views, strict=True):
             shape = -1, *frames.shape[-len(part.frame_axes) :]
-            found = outliers_in(frames.reshape(shape), stuck.reshape(shape), self.strictness, is_thorough)
-            mask[...] = found.reshape(mask.shape)
+            own = outliers_in(frames.reshape(shape), stuck.reshape(shape), self.strictness, is_thorough)
+            mask[...] = own.reshape(mask.shape)
+        return found
 
     def _sites(self, part: Part, plane: NDArray) -> list[NDArray]:
         """Views with the frames' axes last: one for each site of a mosaic."""
         axes, period = part.frame_axes, self.mosaic if part.frame_axes == [-2, -1] else None
         frames = np.moveaxis(plane, axes, range(-len(axes), 0))
-        return (
-            [frames[..., y::period, x::period] for y, x in np.ndindex(period, period)] if period else [frames]
-        )
+        if not period:
+            return [frames]
+        return [frames[..., y::period, x::period] for y, x in np.ndindex(period, period)]
 
     def _scaled(self, part: Part, channel: int) -> NDArray:
         """A finite plane with noise of about 1."""
@@ -155,11 +139,8 @@ class OutlierDetector:
         curve = noise.channel_curves(len(part.planes))[channel] if noise else None
         with np.errstate(over="ignore"):
             if noise and curve and not curve.is_silent and part.sigmas is None:
-                factors = (
-                    sigma_map.on_block(part.origin, plane.shape, part.extent)
-                    if (sigma_map := noise.sigma_map)
-                    else None
-                )
+                sigma_map, place = noise.sigma_map, (part.origin, plane.shape, part.extent)
+                factors = sigma_map.on_block(*place) if sigma_map else None
                 scaled = curve_scaling(plane, curve, noise.rician, factors).apply(plane)
             else:
                 sigmas = step if part.sigmas is None else blur(part.sigmas[channel], [3.0] * plane.ndim)
@@ -168,6 +149,11 @@ class OutlierDetector:
         lost = np.isnan(scaled) & (plane > 0)
         scaled = np.where(lost, _FARTHEST, scaled).clip(-_FARTHEST, _FARTHEST)
         return fill_missing(scaled, gaps) if (gaps := np.isnan(scaled)).any() else scaled
+
+
+def _stuck_values(planes: NDArray, is_lone: NDArray) -> tuple[float, ...]:
+    pairs = zip(*np.unique(planes[is_lone], return_counts=True), strict=True)
+    return tuple(float(value) for value, count in pairs if _is_stuck(planes, value, count))
 
 
 def _is_stuck(planes: NDArray, value: float, lone: int) -> bool:

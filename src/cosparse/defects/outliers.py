@@ -102,6 +102,7 @@ def _lone(frames: Frames, places: NDArray, strictness: float) -> NDArray:
         # Beside a spike, a sound sample is under the mean of its neighbours, but not under both.
         is_pit = frames.at(places) < frames.at(places, np.array([-1, 1])).min(axis=1) - _LONE
         least[(heights < 0) & ~is_pit] = np.inf
+    # Texture and stars have longer tails than noise, so strictness counts for more against them.
     stays = (np.abs(heights) > strictness**1.5 * least) & (_departures(frames, places) > np.abs(heights) / 2)
     places, heights = places[stays], heights[stays]
     return places[(heights < 0) | (_sharpness(frames, places) > strictness**1.3 * _SHARPER)]
@@ -109,10 +110,8 @@ def _lone(frames: Frames, places: NDArray, strictness: float) -> NDArray:
 
 def _stuck(frames: Frames, places: NDArray, is_stuck: NDArray) -> NDArray:
     """Those places with a stuck value that their neighbours do not share."""
-    heights, alike = (
-        _heights(frames, places),
-        is_stuck.take(np.add.outer(places, frames.steps(2))).sum(axis=1),
-    )
+    heights = _heights(frames, places)
+    alike = is_stuck.take(np.add.outer(places, frames.steps(2))).sum(axis=1)
     stays = (np.abs(heights) > _STUCK) & (alike < _MOST_ALIKE)
     return places[stays & ((heights < 0) | (_sharpness(frames, places) > 0))]
 

@@ -14,7 +14,8 @@ from ..noise.stripes import midmean
 
 #: How far across the stripes a result looks.
 REACH = 40
-_SEGMENTS, _SHORTEST_SEGMENT, _FEWEST_LINES = 8, 6, 12
+# The length is cut into segments to find stripes, and into stretches to follow their strength.
+_SEGMENTS, _STRETCHES, _SHORTEST_SEGMENT, _FEWEST_LINES = 8, 48, 6, 12
 # The lines over which the scene's slope is taken: few for sharp stripes, and then more for soft ones.
 # Removing either leaves at most this share of the bends in the profile.
 _SLOPE_LINES, _BENDS_LEFT = (7, 21), (0.6, 0.45)
@@ -116,12 +117,13 @@ def _do_straighten(offsets: NDArray, profile: NDArray, sigmas: NDArray, bends_le
 def _fading(lines: NDArray, removed: NDArray) -> NDArray:
     """What is left of the stripes that were `removed`, where they were much weaker or stronger than usual."""
     steps, widths = _padded(np.diff(removed), 1)[..., 1:], [_FLANK_LINES / 2]
+    stretch = max(lines.shape[1] // _STRETCHES, 1)
     found = np.diff(lines, append=lines[..., -1:])
+    found = np.stack([midmean(found[:, at : at + stretch], 1) for at in range(0, lines.shape[1], stretch)], 1)
     shares = blur(steps * found, widths) / (blur(steps**2, widths) + 1e-300)
-    shares = _running_median(shares.mT, max(lines.shape[1] // _SEGMENTS, _SHORTEST_SEGMENT) | 1).mT.clip(
-        -1, 1
-    )
-    return (removed * shares * (np.abs(shares) > _LEAST_FADING)).astype(lines.dtype)
+    shares = _running_median(shares.mT, _STRETCHES // _SEGMENTS | 1).mT.clip(-1, 1)
+    left = (removed * shares * (np.abs(shares) > _LEAST_FADING)).astype(lines.dtype)
+    return left.repeat(stretch, axis=1)[:, : lines.shape[1]]
 
 
 def _mend_faulty_lines(lines: NDArray) -> None:
@@ -141,6 +143,8 @@ def _mend_faulty_lines(lines: NDArray) -> None:
         if 0 < faulty.mean() < 0.5:
             sound = np.flatnonzero(~faulty)
             places = np.flatnonzero(faulty).clip(sound[0], sound[-1])
+            near = np.add.outer(np.searchsorted(sound, places), np.arange(-3, 4))  # All that it looks at.
+            sound = np.unique(sound.take(near, mode="clip"))
             predicted = Akima1DInterpolator(sound, values[:, sound], axis=1)(places).T
             values[:, faulty] -= _fault(values[:, faulty].T - predicted, predicted).T.astype(values.dtype)
 

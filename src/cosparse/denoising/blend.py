@@ -21,6 +21,8 @@ from .scales import Scales, faded_at_detail
 _PRICES = {"fast": 0.06, "balanced": 0.01, "best": 0.003}
 # The share of it that binned channels must save together, since apart each gets its own scales.
 _JOINT_MARGIN = 0.05
+# The share of it that the method adds in a trial, where it runs fast and has few patches to match.
+_HANDICAP = 0.05
 # On fewer positions, the risk is too uncertain to choose by.
 _FEWEST_POSITIONS = 2**11
 # Coarse estimates gain next to nothing unless the best blur averages so many samples.
@@ -124,7 +126,9 @@ class _Trial:
             return [fine, *(fine + faded_at_detail(each - fine) for each in coarse)]
 
         costs = [0.0] * has_fine + scales.costs
-        weights = split.best_weights(self._both(estimates, split), np.multiply(self.price, costs))
+        weights = split.best_weights(
+            self._both(estimates, split), np.multiply(self.price, costs), _HANDICAP * has_fine
+        )
         return replace(scales, shares=tuple(weights[has_fine:].tolist()))
 
     def channels_apart(
@@ -137,19 +141,17 @@ class _Trial:
         def scales_for(plain: Scales, given: WhitenedPlanes) -> Scales:
             return Scales.around(plain.model, given, plain.widths) if is_coarse else plain
 
-        together, apart = (
-            scales_for(joint, noisy),
-            [scales_for(each, noisy.channel(at)) for at, each in enumerate(alone)],
-        )
+        together = scales_for(joint, noisy)
+        apart = [scales_for(each, noisy.channel(at)) for at, each in enumerate(alone)]
 
         def estimate(scales: Scales, given: WhitenedPlanes) -> NDArray:
             arguments = given, self.options, split.strength, 1
             if not is_coarse:
                 return scales.own_estimate(*arguments)
-            # Those for the bins, and the narrower blur.
-            return np.mean(
-                list(itertools.islice(scales.coarse_estimates(*arguments), len(scales.bins) + 1)), axis=0
+            all_but_the_wide_blur = itertools.islice(
+                scales.coarse_estimates(*arguments), len(scales.bins) + 1
             )
+            return np.mean(list(all_but_the_wide_blur), axis=0)
 
         def estimates(planes: NDArray) -> list[NDArray]:
             given = replace(noisy, planes=planes)

@@ -21,9 +21,10 @@ from .learning import Model
 from .local_means import add_smoothed_residual
 from .method import MethodOptions, WhitenedPlanes
 
-# In widths of the best blur: the sides of bins, the widths of blurs, and the box in which means are kept.
+# In widths of the best blur: the sides of bins, the widths of blurs, the box in which means are kept, and
+# how far all those reach.
 _BIN_SIDES, _BLUR_WIDTHS, _MEANS_SIDE = (0.9, 0.5), (0.85, 1.5), 11
-_FEWEST_BINS = 16
+_REACH, _FEWEST_BINS = 9, 16
 # Finer bins keep this share of the data, and take the rest from the coarser estimate, as Azzari and Foi do.
 _DATA_SHARE = 0.5
 # Detail is sharp where its mean square over this width is this share of the noise's variance.
@@ -65,23 +66,21 @@ class Scales:
         bins = []
         for sides in (each for each in shapes if max(each) > 1):
             binning = _binning(noisy, sides)
-            bins.append(
-                (sides, model.adapted_to(_scaled(noisy, binning.means(noisy.planes), binning.size)[0]))
-            )
+            scaled, _ = _scaled(noisy, binning.means(noisy.planes), binning.size)
+            bins.append((sides, model.adapted_to(scaled)))
         count = len(bins) + len(_BLUR_WIDTHS)
         return cls(model, widths, tuple(bins), (1 / (1 + count),) * count)
 
     @property
     def costs(self) -> list[float]:
         """The time of each coarse estimate, as a share of the model's own."""
-        return [1 / math.prod(sides) for sides, _ in self.bins] + [_BLUR_COST] * len(_BLUR_WIDTHS) * bool(
-            self.widths
-        )
+        blurs = [_BLUR_COST] * len(_BLUR_WIDTHS) if self.widths else []
+        return [1 / math.prod(sides) for sides, _ in self.bins] + blurs
 
     def halo(self, space: Shape, options: MethodOptions) -> NDArray:
         """How far the blend looks along each axis."""
         reach = self.model.halo(space, options)
-        return np.maximum(reach, 9 * np.array(self.widths)) if any(self.shares) else reach
+        return np.maximum(reach, _REACH * np.array(self.widths)) if any(self.shares) else reach
 
     def denoise(
         self,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .. import formats
@@ -154,7 +155,14 @@ class _FileDenoiser:
             self._figure(opened, image.name)
         if not (can_stream := kind.streams and all(image.sliceable for image in images)):
             require_room(images, self.memory)
-        is_large = whole_bytes(images) > process_budget(self.memory) or folder_for(target).exists()
+        denoiser = self.denoiser
+        needs_more = (
+            denoiser.outliers == "remove" or denoiser.stripes is not None or np.ndim(denoiser.sigma) > 1
+        )
+        is_large = (
+            whole_bytes(images, needs_more=needs_more) > process_budget(self.memory)
+            or folder_for(target).exists()
+        )
         if kind.is_folder or (can_stream and is_large):
             return self._stream(opened, stores)
         return self.rewriter.in_memory(self._denoise_whole, opened, stores)

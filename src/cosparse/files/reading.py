@@ -67,12 +67,10 @@ def _relabel(image: Image, reading: Reading) -> Image:
     return replace(image, axes="".join(axes))
 
 
-def whole_bytes(images: Sequence[Image], is_restoring: bool = False) -> int:
+def whole_bytes(images: Sequence[Image], is_restoring: bool = False, needs_more: bool = False) -> int:
     """What it takes to work on the images one by one in memory, and to hold their results."""
     results = sum(image.size * result_dtype(image.dtype).itemsize for image in images)
-    return results + max(
-        image.size * sample_bytes(image.dtype, is_restoring=is_restoring) for image in images
-    )
+    return results + max(image.size * sample_bytes(image.dtype, needs_more, is_restoring) for image in images)
 
 
 def require_room(images: Sequence[Image], memory: int | None = None, is_restoring: bool = False) -> None:

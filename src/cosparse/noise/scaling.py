@@ -107,12 +107,13 @@ def counts_table(scaling: Scaling) -> Stabiliser | None:
 
 
 def local_mean_box(space: Shape, series: int | None = None, least: float = 0) -> list[int]:
-    """The sides of the box in which means are kept. It is long in a series, or it would smear events."""
+    """The sides of the box in which means are kept. It is long in a series, or it would smear events.
+
+    It holds at `least` so many samples.
+    """
     length = 1 if series is None else min(space[series], _MEAN_SLICES)
-    return [
-        side | 1
-        for side in fit_across(space, max(25, int(max(_MEAN_SAMPLES, least)) // length), series, length)
-    ]
+    size = max(25, int(max(_MEAN_SAMPLES, least)) // length)
+    return [side | 1 for side in fit_across(space, size, series, length)]
 
 
 def _box(values: NDArray, side: int | list[int]) -> NDArray:

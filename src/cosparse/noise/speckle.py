@@ -23,6 +23,8 @@ _LEAST_RANGE = 1.5
 _EVEN_SIGMA, _SKEWNESS_RANGE = 1.2, (0.55, 1.3)
 # The skewness of the logarithm at 1 look and at 4. Scanners that store it add some noise of their own.
 _LOGARITHMIC_SKEWNESS = (-1.4, -0.5)
+# Its excess kurtosis over its squared skewness is 1.9, and less once clipped. A scene has this much of its σ.
+_LEAST_TAIL, _LEAST_SCENE = 0.7, 0.4
 # The most correlation between samples 2 apart, and the most kurtosis. Textures and dark specks have more.
 _MOST_SPREAD, _MOST_KURTOSIS = 0.1, 6.5
 # At one look, the flattest patches lack this share of the variance: the bright tail of an intensity, and more
@@ -65,6 +67,15 @@ class Grain(NamedTuple):
         """Whether it is also alike at every level."""
         return self.is_fine and self.sigmas.max() < _EVEN_SIGMA * self.sigmas.min()
 
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether it has the long dark tail of speckle's logarithm. A lopsided texture has a short one."""
+        least, most = _LOGARITHMIC_SKEWNESS
+        has_tail = self.kurtosis - 3 > _LEAST_TAIL * self.skewnesses.mean() ** 2
+        return bool(
+            self.is_even and has_tail and least < self.skewnesses.min() and self.skewnesses.max() < most
+        )
+
 
 class Signs(NamedTuple):
     """The kind of speckle that the values' distribution is nearest to, and whether it leaves no doubt."""
@@ -97,8 +108,7 @@ def speckle_signs(patches: Patches) -> Signs:
     ]
     deviations = windows.deviations[at].astype(float)
     linear = Grain.of([deviations[each].reshape(-1, *windows.shape) for each in thirds])
-    least, most = _LOGARITHMIC_SKEWNESS
-    if linear.is_even and least < linear.skewnesses.min() and linear.skewnesses.max() < most:
+    if linear.is_logarithmic and windows.levels[at].std() > _LEAST_SCENE * linear.sigmas.mean():
         return Signs("logarithm", True)
 
     ratios = 1 + deviations / np.maximum(levels, 1e-30)[:, None]

@@ -18,8 +18,9 @@ from .options import Options
 
 #: The bytes that Python, the libraries and the compiler take besides the data.
 PROGRAM_BYTES = 400_000_000
-# The peak bytes for each real sample: denoising in single and double precision, a σ map, and restoring.
-_WORKING_BYTES, _MAP_BYTES, _RESTORING_BYTES = {4: 44, 8: 72}, 56, 150
+# The peak bytes for each real sample: denoising in single and double precision, a σ map or defects, and
+# restoring.
+_WORKING_BYTES, _MORE_BYTES, _RESTORING_BYTES = {4: 44, 8: 72}, 56, 150
 # Larger blocks would save little overlap, and take minutes each.
 _LARGEST_BLOCK = 2**25
 # Arrays past `_SMALL` samples get at least this many blocks, for workers to share.
@@ -30,10 +31,10 @@ _TILE, _BATCH = 2**21, 2**22
 _SERIES_FAVOUR = 5
 
 
-def sample_bytes(dtype: np.dtype, has_map: bool = False, is_restoring: bool = False) -> int:
+def sample_bytes(dtype: np.dtype, needs_more: bool = False, is_restoring: bool = False) -> int:
     """The memory that the work takes for each sample, the sample itself included."""
     parts = 2 if dtype.kind == "c" else 1
-    denoising = _WORKING_BYTES[result_dtype(dtype).itemsize // parts] + _MAP_BYTES * has_map
+    denoising = _WORKING_BYTES[result_dtype(dtype).itemsize // parts] + _MORE_BYTES * needs_more
     return dtype.itemsize + parts * (_RESTORING_BYTES if is_restoring else denoising)
 
 
@@ -56,12 +57,12 @@ def block_limit(options: Options, budget: int) -> int:
         _SMALL if options.layout.series is None else _SMALL_SERIES,
         math.prod(options.layout.shape) // _FEWEST_BLOCKS,
     )
-    return min(budget // sample_bytes(options.dtype, options.has_map), _LARGEST_BLOCK, shared)
+    return min(budget // sample_bytes(options.dtype, options.needs_more_memory), _LARGEST_BLOCK, shared)
 
 
 def grid_for(options: Options, budget: int, halos: Sequence[Sequence[int]] | None) -> "BlockGrid":
     """Blocks of whole items; or, given a usual halo and a tight one, of parts. Each fits the `budget`."""
-    layout, each = options.layout, sample_bytes(options.dtype, options.has_map)
+    layout, each = options.layout, sample_bytes(options.dtype, options.needs_more_memory)
     if halos is None:
         return BlockGrid.of_items(layout, block_limit(options, budget))
     # Where memory is tight, blocks cannot be long in a series either.

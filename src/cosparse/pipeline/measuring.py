@@ -68,23 +68,25 @@ class DistinctSamples(NamedTuple):
 
 
 def measure_noise(options: Options, source: Source, item: tuple[int, ...] | None = None) -> Measured:
-    """The noise of one item, or one model for all. Outliers need a first model to be found."""
-    if not options.removes_outliers:
-        measured = _measured(options, source, item)
-    else:
-        parts = [each.part(options) for each in draw_excerpts(options, source, item)]
-        mosaic = _mosaic_period(options, np.stack([part.planes for part in parts], axis=1))
-        detector = OutlierDetector.rough(parts, mosaic).for_stuck_values(parts)
+    """The noise of one item, or one model for all."""
+    measured = (_measured_without_outliers if options.removes_outliers else _measured)(options, source, item)
+    if options.removes_outliers or options.stripes is not None:
+        return measured._replace(reason=measured.reason.replace(" was removed", " else was removed", 1))
+    return measured
+
+
+def _measured_without_outliers(options: Options, source: Source, item: tuple[int, ...] | None) -> Measured:
+    """It takes a model to find them, and they distort it. So the two take turns until the model stays."""
+    parts = [each.part(options) for each in draw_excerpts(options, source, item)]
+    mosaic = _mosaic_period(options, np.stack([part.planes for part in parts], axis=1))
+    detector = OutlierDetector.rough(parts, mosaic).for_stuck_values(parts)
+    measured = _measured(replace(options, detector=detector), source, item)
+    for _ in range(2):
+        before, detector = measured.noise, detector.for_all(measured.noise, parts)
         measured = _measured(replace(options, detector=detector), source, item)
-        for _ in range(2):
-            before, detector = measured.noise, detector.for_all(measured.noise, parts)
-            measured = _measured(replace(options, detector=detector), source, item)._replace(
-                detector=detector
-            )
-            if _are_alike(before, measured.noise):
-                break
-    is_mended = options.removes_outliers or options.stripes is not None
-    return measured._replace(reason=measured.reason.replace(" was removed", " else was removed", is_mended))
+        if _are_alike(before, measured.noise):
+            break
+    return measured._replace(detector=detector)
 
 
 def _are_alike(first: NoiseModel, second: NoiseModel) -> bool:

@@ -137,6 +137,11 @@ class Options:
         return self.sigma is not None and any(self.sigma.shape[axis] > 1 for axis in self.layout.spatial_axes)
 
     @property
+    def needs_more_memory(self) -> bool:
+        """Whether a map of σ or the removal of defects makes further copies of a block."""
+        return self.has_map or self.removes_outliers or self.stripes is not None
+
+    @property
     def stripe_axes(self) -> tuple[int, int]:
         """In space: the axis along the stripes, and the last other one, by preference no series."""
         along, count = self.layout.spatial_axes.index(self.stripes), len(self.extent)

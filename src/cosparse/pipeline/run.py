@@ -52,7 +52,9 @@ class FittedBlocks:
             return cls(options, source, {}, grid_for(options, budget, None))
         items = list(options.layout.items())
         task = functools.partial(_fit_item, options, source, items)
-        results = executor.map(task, len(items), POSITIONS * sample_bytes(options.dtype, options.has_map))
+        results = executor.map(
+            task, len(items), POSITIONS * sample_bytes(options.dtype, options.needs_more_memory)
+        )
         fits = {items[index]: fitted for index, fitted in results}
         halos = [
             np.max([each.halo(options, is_tight) for each in fits.values()], axis=0).tolist()
@@ -69,7 +71,7 @@ class FittedBlocks:
 
     def run(self, sink: Sink, executor: Executor, progress: Progress | None) -> tuple[list[float], int]:
         """Fill the sink. Returns the σ of each item, and how many blocks the sink had already."""
-        needed = self.grid.block_size * sample_bytes(self.options.dtype, self.options.has_map)
+        needed = self.grid.block_size * sample_bytes(self.options.dtype, self.options.needs_more_memory)
         # A resumed job keeps its blocks. The default budget moves with what is free, and has some slack.
         if needed > 1.2 * executor.budget:
             raise ValueError(
