@@ -80,7 +80,7 @@ def choose_blend(
     pairs = zip(windows.tiles(windows.noisy.planes), windows.variances(), strict=True)
     widths = [best_widths(tiles, float(variances.mean())) for tiles, variances in pairs]
     typical = _typical(widths)
-    trial = _Trial(replace(options, quality="fast"), _PRICES[options.quality], math.isqrt(channels), n_jobs)
+    trial = _Trial(replace(options, quality="fast"), _PRICES[options.quality], channels**0.4, n_jobs)
     if channels == 1 or not options.is_grouped:
         return Blend(trial.scales(model, excerpts, typical))
 
@@ -100,7 +100,7 @@ class _Trial:
 
     options: MethodOptions
     price: float
-    thrift: int
+    thrift: float
     n_jobs: int | None
 
     def scales(
@@ -174,7 +174,7 @@ class _Trial:
         space = sides = excerpts[0].planes.shape[1:]
         # Without the fine estimate, a position takes a fraction of the time.
         wanted = each * _span(widths) * (3 if _span(widths) > _MOST_FINE_SPAN else 1)
-        positions = int(np.clip(wanted, least, most)) // self.thrift
+        positions = int(np.clip(wanted, least, most) / self.thrift)
         if math.prod(space) > 1.5 * positions:
             sides = fit_patch(space, positions // _TILES, [max(1, width) ** -0.5 for width in widths])
         pieces = Pieces.of(excerpts, sides, max(1, round(positions / math.prod(sides))))
