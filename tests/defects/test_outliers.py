@@ -61,6 +61,11 @@ def test_saturated_and_very_bright_stars_are_kept():
     assert not find_outliers(photons(scene, rng).clip(max=65535)).any()
 
 
+def test_clipped_noise_is_not_taken_for_stuck_pixels():
+    clipped = with_noise(CAMERA, 30).clip(0, 255).round()
+    assert find_outliers(clipped).sum() < 5
+
+
 def test_single_photons_are_no_outliers():
     counts = np.random.default_rng(0).poisson(CAMERA / 1000)
     assert find_outliers(counts).sum() <= 1

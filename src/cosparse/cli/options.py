@@ -27,8 +27,7 @@ class Denoising:
     Parameters
     ----------
     sigma
-        The noise's standard deviation, in the data's physical units, or a file with a map of it. By default
-        it is estimated.
+        The noise's standard deviation in physical units, or a file with its map. By default it is estimated.
     noise
         auto, gaussian, poisson, correlated, speckle or rician, or a .npz file from `cosparse noise -o`.
     mosaic

@@ -23,6 +23,8 @@ _RARITY_POWER, _MOST_STRICTNESS = 0.15, 1.7
 # A value is stuck if so many lone samples have it, they are this share of all that do, and it is this many
 # times as common as the next values.
 _FEWEST_STUCK, _LONE_SHARE, _PILE = 3, 0.05, 2
+# That share rises by this multiple of the share among the values near it.
+_OVER_NEAR = 8
 _SHORTEST_SIDE, _FEWEST_REPEATS = 6, 8
 # In σ. Past it, float32 would overflow in the tests.
 _FARTHEST = 1e15
@@ -78,7 +80,9 @@ class OutlierDetector:
         mild = replace(self, strictness=1)
         stack = np.stack([part.planes for part in parts], axis=1)
         are_lone = np.stack([mild.find(part, is_thorough=False) for part in parts], axis=1)
-        return replace(self, stuck=tuple(map(_stuck_values, stack, are_lone)), strictness=math.inf)
+        return replace(
+            self, stuck=tuple(map(_stuck_values, stack, are_lone, self.steps)), strictness=math.inf
+        )
 
     def for_all(self, noise: NoiseModel, parts: Sequence[Part]) -> "OutlierDetector":
         """The full detector."""
@@ -151,14 +155,21 @@ class OutlierDetector:
         return fill_missing(scaled, gaps) if (gaps := np.isnan(scaled)).any() else scaled
 
 
-def _stuck_values(planes: NDArray, is_lone: NDArray) -> tuple[float, ...]:
-    pairs = zip(*np.unique(planes[is_lone], return_counts=True), strict=True)
-    return tuple(float(value) for value, count in pairs if _is_stuck(planes, value, count))
+def _stuck_values(planes: NDArray, is_lone: NDArray, step: float) -> tuple[float, ...]:
+    values, counts = np.unique(planes[is_lone], return_counts=True)
+    return tuple(
+        float(value) for value in values[counts >= _FEWEST_STUCK] if _is_stuck(planes, is_lone, value, step)
+    )
 
 
-def _is_stuck(planes: NDArray, value: float, lone: int) -> bool:
-    if lone < _FEWEST_STUCK or lone < _LONE_SHARE * (count := np.count_nonzero(planes == value)):
+def _is_stuck(planes: NDArray, is_lone: NDArray, value: float, step: float) -> bool:
+    """Clipped noise piles up too, but then the values near the pile are often lone as well."""
+    is_same = planes == value
+    is_near = (value - step < planes) & (planes < value + step) & ~is_same
+    near_share = np.count_nonzero(is_lone & is_near) / max(np.count_nonzero(is_near), 1)
+    if is_lone[is_same].mean() < _LONE_SHARE + _OVER_NEAR * near_share:
         return False
+    count = np.count_nonzero(is_same)
     below, above = planes[planes < value].max(initial=-np.inf), planes[planes > value].min(initial=np.inf)
     return all(count > _PILE * np.count_nonzero(planes == other) for other in (below, above))
 

@@ -13,8 +13,8 @@ from .measuring import measure_noise
 from .options import Options
 from .source import Source
 
-# The positions that are searched for evident outliers.
-_POSITIONS = 2**18
+# The positions searched for evident outliers, and a strictness that glints in photographs seldom meet.
+_POSITIONS, _REPORTED = 2**18, 3.5
 
 
 def outlier_mask(options: Options, source: Source) -> NDArray:
@@ -39,14 +39,15 @@ def evident_share(options: Options, source: Source, noise: NoiseModel | None = N
     """The share of the samples, in excerpts, that are outliers beyond doubt."""
     parts = [each.part(options) for each in draw_excerpts(options, source, None, _POSITIONS)]
 
-    def share(detector: OutlierDetector) -> float:
-        return float(np.mean([detector.find(part, is_thorough=False).mean() for part in parts]))
-
     rough = OutlierDetector.rough(parts, options.mosaic if isinstance(options.mosaic, int) else None)
-    if not share(rough):  # Then the noise need not be measured.
-        return 0.0
-    noise = noise or measure_noise(options, source).noise
-    return share(replace(rough, noise=noise, mosaic=noise.mosaic))
+    rough = replace(rough, strictness=_REPORTED)
+    found = np.array([rough.find(part, is_thorough=False) for part in parts])
+    if found.any():  # They may be single photons, which only the noise can tell.
+        noise = noise or measure_noise(options, source).noise
+        informed = replace(rough, noise=noise, mosaic=noise.mosaic)
+        found &= np.array([informed.find(part, is_thorough=False) for part in parts])
+    stuck = rough.for_stuck_values(parts)
+    return float(np.mean(found | np.array([stuck.find(part) for part in parts])))
 
 
 def kept_outliers(share: float) -> str:
