@@ -166,7 +166,7 @@ def _is_stuck(planes: NDArray, is_lone: NDArray, value: float, step: float) -> b
     """Clipped noise piles up too, but then the values near the pile are often lone as well."""
     is_same = planes == value
     is_near = (value - step < planes) & (planes < value + step) & ~is_same
-    near_share = np.count_nonzero(is_lone & is_near) / max(np.count_nonzero(is_near), 1)
+    near_share = is_lone[is_near].mean() if is_near.any() else 0.0
     if is_lone[is_same].mean() < _LONE_SHARE + _OVER_NEAR * near_share:
         return False
     count = np.count_nonzero(is_same)
