@@ -15,6 +15,8 @@ from .source import Source
 
 # The positions searched for evident outliers, and a strictness that glints in photographs seldom meet.
 _POSITIONS, _REPORTED = 2**18, 3.5
+# Fewer lone samples with one value may be the highest counts of a dim channel.
+_FEWEST_STUCK = 10
 
 
 def outlier_mask(options: Options, source: Source) -> NDArray:
@@ -46,8 +48,9 @@ def evident_share(options: Options, source: Source, noise: NoiseModel | None = N
         noise = noise or measure_noise(options, source).noise
         informed = replace(rough, noise=noise, mosaic=noise.mosaic)
         found &= np.array([informed.find(part, is_thorough=False) for part in parts])
-    stuck = rough.for_stuck_values(parts)
-    return float(np.mean(found | np.array([stuck.find(part) for part in parts])))
+    of_values = rough.for_stuck_values(parts)
+    stuck = np.array([of_values.find(part) for part in parts])
+    return float(np.mean(found | stuck if stuck.sum() >= _FEWEST_STUCK else found))
 
 
 def kept_outliers(share: float) -> str:
