@@ -14,7 +14,7 @@ _CONTRAST_RATIO, _EXAMPLES_FOR_A_WEIGHT = 4.0, (6, 100)
 def interpolate(frames: Frames, is_bad: NDArray, sigma: float = 1.0) -> None:
     """Interpolate linearly across each bad sample, mostly along the lines whose ends agree."""
     places, lines = np.flatnonzero(is_bad)[:, None], frames.directions
-    is_unknown = np.ascontiguousarray(Frames(frames.inside(is_bad)).padded)
+    is_unknown = Frames(frames.inside(is_bad)).padded
     ends, distances = [], []
     for sign in (1, -1):
         reach = np.ones((len(places), len(lines)), int)
@@ -37,7 +37,7 @@ def filled(values: NDArray, is_bad: NDArray, sigma: float) -> NDArray:
     is_bad = frames.with_margin(is_bad)
     interpolate(frames, is_bad, sigma)
     steps, classes = frames.steps(2 if values.ndim > 2 else 3), _contrast_classes(frames, sigma)
-    is_sound = frames.with_margin(~frames.inside(is_bad))
+    is_sound = frames.is_inside & ~is_bad
     fewest, most = np.multiply(_EXAMPLES_FOR_A_WEIGHT, len(steps))
     places = np.flatnonzero(is_bad)
     weights, is_learned = np.zeros((len(places), len(steps))), np.zeros(len(places), bool)

@@ -37,6 +37,10 @@ class Frames:
         steps = np.array(list(itertools.product(range(-reach, reach + 1), repeat=len(self.axes)))) @ self.axes
         return steps[steps != 0]
 
+    def are_inner(self, places: NDArray, reach: int) -> NDArray:
+        """Whether no sample within `reach` of each place is a mirror image."""
+        return self.is_inside.take(np.add.outer(places, self.steps(reach)[[0, -1]])).all(axis=1)
+
     def at(self, places: NDArray, steps: NDArray | int = 0) -> NDArray:
         """The values at each of the `steps` from each place."""
         return self.padded.take(np.add.outer(places, steps), mode="clip")

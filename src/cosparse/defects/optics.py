@@ -26,9 +26,7 @@ def beyond_the_optics(frames: Frames, places: NDArray, found: NDArray) -> NDArra
     """Those of the places that are too bright for any scene of stars. What was `found` is predicted anew."""
     reach = 2 if len(frames.axes) > 1 else 4
     steps, weights = frames.steps(reach), _predictor(len(frames.axes), reach)
-    places = places[
-        frames.is_inside.take(np.add.outer(places, steps[[0, -1]])).all(axis=1)
-    ]  # Mirrors make cusps.
+    places = places[frames.are_inner(places, reach)]  # Mirrors make cusps.
     is_bad, factor = found.copy(), None
     for _ in range(_ROUNDS):
         frames.settle(is_bad, np.flatnonzero(is_bad), steps, weights)

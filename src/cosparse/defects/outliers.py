@@ -122,8 +122,7 @@ def _sharpness(frames: Frames, places: NDArray) -> NDArray:
         return run_sharpness(frames, places, 1, 1)[0]
     pairs = (frames.at(places, frames.axes) + frames.at(places, -frames.axes)) / 2
     # A mirror narrows a star along one axis.
-    is_inner = frames.is_inside.take(np.add.outer(places, frames.steps(1))).all(axis=1)
-    near = np.where(is_inner, pairs.mean(axis=1), pairs.max(axis=1))
+    near = np.where(frames.are_inner(places, 1), pairs.mean(axis=1), pairs.max(axis=1))
     ring = np.quantile(frames.at(places, np.setdiff1d(frames.steps(3), frames.steps(2))), 0.4, axis=1)
     excess = frames.at(places) - near - _CENTRE_RISE * (near - ring).clip(0)
     return excess / (1 + (1 + _CENTRE_RISE) ** 2 / 4) ** 0.5

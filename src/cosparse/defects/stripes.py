@@ -88,7 +88,7 @@ def _strong_stripes(lines: NDArray, slope_lines: int, bends_left: float) -> NDAr
     jumps = steps - _running_median(steps, slope_lines)
     typical = np.median(jumps, axis=1, keepdims=True)
     doubt = np.median(np.abs(jumps - typical), axis=1, keepdims=True)
-    sigmas = _local_sigma(_padded(np.diff(typical, 2), 1), 3 * _LEVEL_LINES) / 10**0.5
+    sigmas = _local_sigma(_bends(typical), 3 * _LEVEL_LINES) / 10**0.5
     is_strong = np.abs(typical) > np.maximum(_STRONG * sigmas, _STEADY * _running_median(doubt, 5))
     profile = _summed(typical * _widened(is_strong))
     offsets = profile - _running_median(profile, _LEVEL_LINES)
@@ -108,8 +108,7 @@ def _do_straighten(offsets: NDArray, profile: NDArray, sigmas: NDArray, bends_le
     along_lines[1, 1] = True
     runs = label(maximum_filter1d(is_offset, 3), along_lines)[0]
     before, after = (
-        np.bincount(runs.ravel(), np.abs(_padded(np.diff(each, 2), 1)).ravel())
-        for each in (profile, profile - offsets)
+        np.bincount(runs.ravel(), np.abs(_bends(each)).ravel()) for each in (profile, profile - offsets)
     )
     return (after < bends_left * before)[runs] & (runs > 0)
 
@@ -173,9 +172,7 @@ def _remaining_stripes(lines: NDArray, strong: NDArray) -> NDArray:
         half.mean(axis=1, keepdims=True, dtype=float) for half in np.array_split(lines, 2, axis=1)
     )
     profile, lag = (first + second) / 2, min(_BEND_LAG, lines.shape[2] // 3)
-    total, noise = (
-        _local_sigma(_padded(np.diff(each, 2), 1)) ** 2 / 6 for each in (profile, (first - second) / 2)
-    )
+    total, noise = (_local_sigma(_bends(each)) ** 2 / 6 for each in (profile, (first - second) / 2))
     variances = (total - noise).clip(0) + (_FIRST_ERROR * _widened(np.abs(strong))) ** 2
     smooth = blur(profile, [lag / 2])
     bends = (
@@ -209,6 +206,11 @@ def _segment_steps(lines: NDArray) -> NDArray:
 
 def _summed(steps: NDArray) -> NDArray:
     return np.pad(np.cumsum(steps, axis=-1), [(0, 0), (0, 0), (1, 0)])
+
+
+def _bends(values: NDArray) -> NDArray:
+    """The second difference at each line."""
+    return _padded(np.diff(values, 2), 1)
 
 
 def _padded(values: NDArray, count: int) -> NDArray:
