@@ -8,10 +8,12 @@ from .choices import ResultWarning as ResultWarning
 from .diagnostics import Diagnostics as Diagnostics
 from .diagnostics import diagnose as diagnose
 from .files.denoising import denoise_file as denoise_file
-from .inverse.blur import deblur as deblur
+from .inverse.beads import psf_from_beads as psf_from_beads
+from .inverse.deblurring import deblur as deblur
 from .inverse.fourier import reconstruct_mri as reconstruct_mri
+from .inverse.inpainting import inpaint as inpaint
 from .inverse.linear import solve as solve
-from .inverse.mask import inpaint as inpaint
+from .inverse.optics import microscope_psf as microscope_psf
 from .learners.analysis_ksvd import AnalysisKSVD as AnalysisKSVD
 from .learners.operators import coherence as coherence
 from .learners.operators import dct_operator as dct_operator

@@ -19,7 +19,7 @@ from .pipeline.fit import fit_model
 from .pipeline.measuring import measure_noise
 from .pipeline.options import Options, Settings
 from .pipeline.outliers import outlier_mask
-from .pipeline.run import denoise_array
+from .pipeline.routes import process
 from .pipeline.source import ArraySource
 from .storage import CLASSES
 from .storage import load as load
@@ -135,14 +135,7 @@ def denoise(
 
 def _denoise(data: Any, arguments: dict[str, Any]) -> Any:
     source = ArraySource.of("data", data)
-    options = recognised_options(source, arguments, data)
-    if is_dask(source.array):
-        from .pipeline.lazy import denoise_lazily  # Dask is optional.
-
-        clean = denoise_lazily(options, source)
-    else:
-        clean = denoise_array(options, source)
-    return relabelled(data, clean) if is_labelled(data) else clean
+    return process(recognised_options(source, arguments, data), source, data)
 
 
 def estimate_noise(

@@ -6,6 +6,7 @@ Method = Literal["grouped", "transform-ksvd", "subset-pursuit", "analysis-ksvd",
 Quality = Literal["fast", "balanced", "best"]
 NoiseKind = Literal["auto", "gaussian", "poisson", "correlated", "rician", "speckle"]
 Outliers = Literal["keep", "remove"]
+MicroscopeKind = Literal["widefield", "confocal"]
 Dtype = Literal["uint8", "int8", "uint16", "int16", "uint32", "int32", "float16", "float32", "float64"]
 
 

@@ -35,7 +35,7 @@ def calls(monkeypatch):
         )
         return data + 1.0, [1.0]
 
-    monkeypatch.setattr("cosparse.files.denoising.denoise_block", denoise)
+    monkeypatch.setattr("cosparse.files.processing.process_block", denoise)
     return seen
 
 

@@ -97,7 +97,7 @@ def test_an_input_that_is_replaced_meanwhile_is_refused(cli, monkeypatch):
         return data, [0.0]
 
     save(ct_slice(PIXELS.astype("u2"), PatientID="1"), Path("a.dcm"))
-    monkeypatch.setattr("cosparse.files.denoising.denoise_block", denoise)
+    monkeypatch.setattr("cosparse.files.processing.process_block", denoise)
     assert "changed while it was being read" in cli("denoise a.dcm -o b.dcm").err[0]
     assert list(contents()) == [Path("a.dcm")]
 
@@ -110,7 +110,7 @@ def test_a_folder_that_cannot_be_written_is_named_before_any_work(cli, pictures,
     pictures("a.png")
     Path("locked").mkdir()
     monkeypatch.setattr(os, "mkdir", refuse)  # Permissions do not bind root.
-    monkeypatch.setattr("cosparse.files.denoising.denoise_block", None)
+    monkeypatch.setattr("cosparse.files.processing.process_block", None)
     assert cli(f"denoise a.png -o {output}").err == [
         "cosparse: error: a.png: locked: Cannot write in this folder: Permission denied"
     ]
@@ -145,7 +145,7 @@ def test_a_librarys_log_is_one_line_and_its_handlers_stay(cli, capsys, monkeypat
         return data, [0.0]
 
     fits.writeto("a.fits", PIXELS)
-    monkeypatch.setattr("cosparse.files.denoising.denoise_block", denoise)
+    monkeypatch.setattr("cosparse.files.processing.process_block", denoise)
     result = cli("denoise a.fits -o b.fits")
     assert (result.out, result.err) == ("", ["cosparse: warning: a.fits: a remark"])
     assert log.handlers and not log.filters and logging.getLogRecordFactory() is logging.LogRecord

@@ -8,7 +8,7 @@ from scipy.ndimage import convolve, gaussian_filter
 from skimage import data
 
 from cosparse import Denoiser, NoiseModel, VarianceCurve, denoise
-from cosparse.pipeline.apply import denoise_block
+from cosparse.pipeline.apply import process_block
 from cosparse.pipeline.fit import fit
 from cosparse.pipeline.options import Options
 from cosparse.pipeline.source import ArraySource
@@ -130,7 +130,7 @@ def test_a_chunk_with_overlap_reproduces_the_whole(kind, blur):
     options = Options.of(noisy, vars(denoiser))
     fitted = replace(fit(options, ArraySource(noisy), ()), whole=None)
     options = options.for_block(np.s_[0:160, 101:512], 1)
-    chunk, _ = denoise_block(options, noisy[:, 101:], fitted)
+    chunk, _ = process_block(options, noisy[:, 101:], fitted)
     assert rms(chunk[:, 64:] - denoiser.denoise(noisy)[:, 165:]) < 0.03 * rms(noisy - clean)
 
 

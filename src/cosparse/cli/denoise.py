@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from ..choices import Method, Outliers
 from ..files.options import Reading, Writing
 from . import terminal
-from .options import Denoising, Inputs, Json, Output, ReadingFlags, Threads, WritingFlags
+from .options import Denoising, Inputs, Json, Memory, Output, ReadingFlags, Scheduler, Threads, WritingFlags
 
 
 def denoise(
@@ -24,8 +24,8 @@ def denoise(
     flat: Path | None = None,
     model: Path | None = None,
     report: Path | None = None,
-    memory: str | None = None,
-    scheduler: str | None = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
     n_jobs: Threads = None,
     random_state: int | None = None,
     json: Json = False,
@@ -60,10 +60,6 @@ def denoise(
         A file from `cosparse learn`, to use instead of learning from each input.
     report
         Also save a figure of diagnostics: a .png, .pdf or .svg file, or a folder for several inputs.
-    memory
-        The most memory to take, such as 4GB. Larger files are streamed. By default, 90% of what is free.
-    scheduler
-        The address of a Dask scheduler, whose workers then write a Zarr output.
     random_state
         The seed. By default, 0.
     """

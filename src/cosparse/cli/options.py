@@ -15,6 +15,32 @@ Output = Annotated[
 ]
 Threads = Annotated[int | None, Parameter(help="The number of threads. By default, every core.")]
 Json = Annotated[bool, Parameter(help="Print what happened to each file as JSON.")]
+Sigma = Annotated[
+    float | str | None,
+    Parameter(
+        metavar="NUMBER|FILE",
+        help="The noise's standard deviation in physical units, or a file with its map."
+        " By default it is estimated.",
+    ),
+]
+Noise = Annotated[
+    str | None,
+    Parameter(
+        metavar="KIND|FILE",
+        help="auto, gaussian, poisson, correlated, speckle or rician,"
+        " or a .npz file from `cosparse noise -o`.",
+    ),
+]
+Memory = Annotated[
+    str | None,
+    Parameter(
+        help="The most memory to take, such as 4GB. Larger files are streamed."
+        " By default, 90% of what is free."
+    ),
+]
+Scheduler = Annotated[
+    str | None, Parameter(help="The address of a Dask scheduler, whose workers then write a Zarr output.")
+]
 ReadingFlags = Annotated[Reading, Parameter(name="*", group="Reading", consume_multiple=True)]
 WritingFlags = Annotated[Writing, Parameter(name="*", group="Writing")]
 
@@ -26,10 +52,6 @@ class Denoising:
 
     Parameters
     ----------
-    sigma
-        The noise's standard deviation in physical units, or a file with its map. By default it is estimated.
-    noise
-        auto, gaussian, poisson, correlated, speckle or rician, or a .npz file from `cosparse noise -o`.
     mosaic
         A colour filter pattern, such as RGGB, or none. By default it is recognised.
     quality
@@ -38,8 +60,8 @@ class Denoising:
         The size of a patch along each axis of space or time, or one for all.
     """
 
-    sigma: Annotated[float | str | None, Parameter(metavar="NUMBER|FILE")] = None
-    noise: Annotated[str | None, Parameter(metavar="KIND|FILE")] = None
+    sigma: Sigma = None
+    noise: Noise = None
     mosaic: str | None = None
     quality: Quality | None = None
     patch_shape: Annotated[tuple[int, ...] | None, Parameter(consume_multiple=True)] = None

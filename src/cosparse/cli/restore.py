@@ -1,19 +1,29 @@
 """`cosparse inpaint`, `cosparse deblur` and `cosparse mri`."""
 
-import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-import cosparse
-
-from ..choices import Method, Quality
-from ..files.options import Reading, Writing
+from ..choices import Method, Outliers, Quality
+from ..files.options import Microscope, Reading, Writing
 from . import terminal
-from .options import Inputs, Json, Output, ReadingFlags, Threads, WritingFlags
+from .options import (
+    Inputs,
+    Json,
+    Memory,
+    Noise,
+    Output,
+    ReadingFlags,
+    Scheduler,
+    Sigma,
+    Threads,
+    WritingFlags,
+)
+
+MicroscopeFlags = Annotated[Microscope, Parameter(name="*", group="Microscope", consume_multiple=True)]
 
 
 @Parameter(name="*")
@@ -23,8 +33,6 @@ class Restoring:
 
     Parameters
     ----------
-    sigma
-        The noise's standard deviation, in the data's physical units. By default it is estimated.
     method
         The prior.
     quality
@@ -34,7 +42,8 @@ class Restoring:
     """
 
     output: Output
-    sigma: float | None = None
+    sigma: Sigma = None
+    noise: Noise = None
     method: Method = "grouped"
     quality: Quality = "balanced"
     n_jobs: Threads = None
@@ -43,8 +52,30 @@ class Restoring:
     writing: WritingFlags = Writing()
     reading: ReadingFlags = Reading()
 
+    def run(self, command: str, inputs: Inputs, task: Callable[..., Any], *arguments: Any) -> int:
+        """Call `task` with a request for the inputs and with these arguments, and report."""
+        from ..files.batch import Batch
+        from ..files.restoring import Request
 
-def inpaint(inputs: Inputs, /, *, missing: Path | None = None, restoring: Restoring) -> int:
+        names = "sigma", "noise", "method", "quality", "random_state"
+        solving = {name: value for name in names if (value := getattr(self, name)) is not None}
+        with terminal.working(command) as progress:
+            batch = Batch(self.n_jobs, progress, terminal.say_outcome)
+            report = task(
+                Request(inputs, self.output, self.reading, self.writing, batch, solving), *arguments
+            )
+        return terminal.conclude(report, self.json)
+
+
+def inpaint(
+    inputs: Inputs,
+    /,
+    *,
+    missing: Path | None = None,
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    restoring: Restoring,
+) -> int:
     """Fill in missing pixels, dead lines, scratches and text.
 
     Examples:
@@ -58,33 +89,55 @@ def inpaint(inputs: Inputs, /, *, missing: Path | None = None, restoring: Restor
     missing
         An image that is not zero where more samples are missing.
     """
-    import numpy as np
+    from ..files.restoring import inpaint_files
 
-    mask = _read_plain("--missing", missing) if missing else None
-
-    def restore(values: Any, **options: Any) -> Any:
-        if mask is None and not np.ma.masked_invalid(values).mask.any():
-            raise ValueError("it has no NaN or no-data value; mark what to fill with --missing")
-        return cosparse.inpaint(values, missing=mask, **options)
-
-    return _rewrite("inpaint", restore, {"missing": missing}, inputs, restoring)
+    return restoring.run("inpaint", inputs, inpaint_files, missing, memory, scheduler)
 
 
-def deblur(inputs: Inputs, /, *, psf: Path, restoring: Restoring) -> int:
-    """Undo a known blur.
+def deblur(
+    inputs: Inputs,
+    /,
+    *,
+    psf: Path | None = None,
+    beads: Path | None = None,
+    background: Annotated[tuple[float, ...] | None, Parameter(consume_multiple=True)] = None,
+    nonnegative: Annotated[bool | None, Parameter(negative="--no-nonnegative")] = None,
+    outliers: Outliers = "remove",
+    memory: Memory = None,
+    scheduler: Scheduler = None,
+    microscope: MicroscopeFlags = Microscope(),
+    restoring: Restoring,
+) -> int:
+    """Undo a known blur. Without --psf or --beads, the PSF is that of the microscope.
 
     Examples:
-      cosparse deblur blurred.tif --psf bead.tif -o sharp.tif
+      cosparse deblur blurred.tif --psf psf.tif -o sharp.tif
+      cosparse deblur cells.tif --beads beads.tif -o sharp.tif
+      cosparse deblur cells.ome.tif --na 1.4 --wavelength 0.52 0.61 -o sharp.ome.tif
 
     Parameters
     ----------
     inputs
         Files, or folders of them.
     psf
-        An image of the point-spread function, centred, with no background. Its scale does not matter.
+        An image of the point-spread function, centred, with no background, or of one for each channel.
+    beads
+        An image of one bead or many, as it was measured.
+    background
+        The level of the sky or the camera's offset: one, or one for each channel. By default it is found.
+    nonnegative
+        Whether to keep the result from falling under 0. By default it is for counts.
+    outliers
+        Whether to leave out samples that are too sharp for the PSF, such as hot pixels.
     """
-    restore = functools.partial(cosparse.deblur, psf=_read_plain("--psf", psf))
-    return _rewrite("deblur", restore, {"psf": psf}, inputs, restoring)
+    from ..files.restoring import deblur_files
+
+    light = {
+        "background": background or "auto",
+        "nonnegative": "auto" if nonnegative is None else nonnegative,
+        "outliers": outliers,
+    }
+    return restoring.run("deblur", inputs, deblur_files, psf, beads, microscope, light, memory, scheduler)
 
 
 def mri(
@@ -113,82 +166,6 @@ def mri(
     magnitude
         Write the magnitude, which more formats hold than complex values.
     """
-    import numpy as np
+    from ..files.restoring import reconstruct_files
 
-    from ..arrays.layout import result_dtype
-    from ..files.reading import read_only_image
-    from ..formats import Image
-
-    mask = _read_plain("--sampled", sampled) if sampled else None
-    maps = read_only_image("--sensitivities", sensitivities)[0] if sensitivities else None
-    coil_axes = int(maps is not None)
-
-    def header(kspace: Image) -> Image:
-        if kspace.dtype.kind != "c":
-            raise ValueError(f"k-space is complex, as in an NPY file, but this holds {kspace.dtype}")
-        dtype = result_dtype(kspace.dtype)
-        dtype = np.finfo(dtype).dtype if magnitude else dtype
-        return replace(kspace, shape=kspace.shape[coil_axes:], axes=kspace.axes[coil_axes:], dtype=dtype)
-
-    def restore(kspace: Any, channel_axis: Any, batch_axes: Any, spacing: Any, **options: Any) -> Any:
-        image = cosparse.reconstruct_mri(
-            kspace,
-            sampled=mask,
-            sensitivities=maps,
-            channel_axis=channel_axis and channel_axis - coil_axes,
-            batch_axes=[axis - coil_axes for axis in batch_axes if axis >= coil_axes],
-            spacing=spacing and spacing[coil_axes:],
-            **options,
-        )
-        return np.abs(image) if magnitude else image
-
-    files = {"sampled": sampled, "sensitivities": sensitivities}
-    return _rewrite("mri", restore, files, inputs, restoring, header)
-
-
-def _rewrite(
-    command: str,
-    restore: Callable[..., Any],
-    files: dict[str, Path | None],
-    inputs: Inputs,
-    restoring: Restoring,
-    header: Callable[[Any], Any] = lambda image: image,
-) -> int:
-    from ..files.batch import Batch, OpenJob, Record
-    from ..files.jobs import plan_jobs
-    from ..files.reading import ImageSource, require_room
-    from ..files.rewriting import Rewriter
-
-    solving = {name: getattr(restoring, name) for name in ("sigma", "method", "quality", "random_state")}
-
-    def operation(source: ImageSource, values: Any, opened: OpenJob, _: Record) -> Any:
-        return restore(values, **source.roles, **solving, n_jobs=opened.n_jobs, progress=opened.progress)
-
-    def write(opened: OpenJob, stores: list[Any]) -> list[Record]:
-        require_room(opened.document.images, is_restoring=True)
-        return rewriter.in_memory(operation, opened, stores)
-
-    # The folders of the other files are not recorded, since they may be private.
-    names = {option: path and path.name for option, path in files.items()}
-    rewriter = Rewriter(command, names | solving, restoring.reading, restoring.writing)
-    jobs = plan_jobs(
-        inputs, restoring.output, restoring.reading, restoring.writing, filter(None, files.values())
-    )
-    with terminal.working(command) as progress:
-        report = rewriter.run(jobs, Batch(restoring.n_jobs, progress, terminal.say_outcome), write, header)
-    return terminal.conclude(report, restoring.json)
-
-
-def _read_plain(option: str, path: Path) -> Any:
-    """A mask or PSF. Paint programs save them in colour, so the channels are merged."""
-    import numpy as np
-
-    from ..files.reading import read_only_image
-
-    values, channel_axis = read_only_image(option, path)
-    if channel_axis is None or path.suffix.lower() == ".npy":  # There, channels are only a guess.
-        return values
-    channels = np.moveaxis(values, channel_axis, 0)
-    if option == "--psf" and (channels != channels[0]).any():
-        raise ValueError(f"--psf {path}: its channels differ, and one PSF serves them all; save it in grey")
-    return channels.max(axis=0)
+    return restoring.run("mri", inputs, reconstruct_files, sampled, sensitivities, magnitude)

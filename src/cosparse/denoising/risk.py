@@ -16,11 +16,12 @@ from numpy.typing import ArrayLike, NDArray
 _ADDED, _MIRRORED = 0.5, 0.35
 # Fitting one more weight lowers the estimated risk by about this many variances of a sample, by chance.
 _CHANCE = 2.0
+#: For fresh noise. No other seed is likely to have made the data's own.
+SEED = 0x5EED_1E55
 
 
 def _fresh_noise(shape: tuple[int, ...]) -> NDArray:
-    # No other seed is likely to have made the data's own noise.
-    return np.random.default_rng(0x5EED_1E55).standard_normal(shape, np.float32)
+    return np.random.default_rng(SEED).standard_normal(shape, np.float32)
 
 
 class Split(NamedTuple):
@@ -84,6 +85,11 @@ class MirroredSplit(NamedTuple):
     def channel(self, index: int) -> "MirroredSplit":
         """That of one of the planes."""
         return MirroredSplit(*(each[index : index + 1] for each in self))
+
+    def risk(self, results: NDArray) -> float:
+        """That of one denoiser, up to a constant, from its results for the two inputs."""
+        products, leaks = self._terms(results[None])
+        return float(products[0, 0] + 2 * leaks[0])
 
     def is_better(self, results: NDArray, margin: float) -> bool:
         """Whether the second of two denoisers has less risk than the first, by this share of it."""

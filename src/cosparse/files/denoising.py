@@ -1,27 +1,22 @@
 """`denoise_file`: what `cosparse denoise` does."""
 
 import functools
-import math
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .. import formats
 from ..api import LEARNING_OPTIONS, Denoiser, load, with_options
-from ..arrays.layout import Region, is_auto
-from ..atomic import writing_to
+from ..arrays.layout import is_auto
 from ..choices import Dtype
 from ..noise.model import NoiseModel
 from ..parallel import Progress
-from ..pipeline.apply import denoise_block
-from ..pipeline.blocks import PROGRAM_BYTES, process_budget
-from ..pipeline.executors import make_executor
+from ..pipeline.blocks import Workload
 from ..pipeline.measuring import measure_noise
 from ..pipeline.options import Options
 from ..pipeline.outliers import evident_share, kept_outliers
@@ -31,10 +26,9 @@ from .calibration import Calibration, file_named_by, with_files_read
 from .figures import check_figure, report_paths, save_figure
 from .jobs import Job, plan_jobs
 from .options import Reading, Writing
-from .reading import ImageSource, require_room, whole_bytes
+from .processing import FileProcessor, Processed
+from .reading import ImageSource
 from .rewriting import Rewriter
-from .streaming import stream
-from .unfinished import Unfinished, folder_for
 
 FilePath = str | os.PathLike[str]
 
@@ -117,9 +111,9 @@ def denoise_files(
     )
     rewriter = Rewriter("denoise", dict(sorted((options | files | frames | shown).items())), reading, writing)
     figures = report_paths(jobs, Path(report)) if report else {}
-    return rewriter.run(
-        jobs, batch, _FileDenoiser(denoiser, rewriter, figures, limit, scheduler, calibration).write
-    )
+    workload = Workload.of(np.ndim(denoiser.sigma) > 1, denoiser.outliers == "remove", denoiser.stripes)
+    processor = _FileDenoiser(rewriter, workload, limit, scheduler, denoiser, figures, calibration)
+    return rewriter.run(jobs, batch, processor.write)
 
 
 def _denoiser(model: Any, options: dict[str, Any]) -> Denoiser:
@@ -135,89 +129,27 @@ def _denoiser(model: Any, options: dict[str, Any]) -> Denoiser:
 
 
 @dataclass(frozen=True)
-class _FileDenoiser:
+class _FileDenoiser(FileProcessor):
     denoiser: Denoiser
-    rewriter: Rewriter
     figures: dict[Job, Path]
-    memory: int | None
-    scheduler: str | None
     calibration: Calibration | None
 
     def write(self, opened: OpenJob, stores: list[formats.Image]) -> list[Record]:
-        """Denoise a job in memory if it fits, and otherwise stream it."""
-        images, target = opened.document.images, opened.job.targets[0]
-        kind = formats.target_format(opened.document, target)
-        if self.scheduler is not None and not kind.is_folder:
-            raise ValueError(
-                "with --scheduler the output must be .zarr or .ome.zarr, which many can write at once"
-            )
-        for image in images:
+        for image in opened.document.images:  # A figure that cannot be saved is refused before the work.
             self._figure(opened, image.name)
-        if not (can_stream := kind.streams and all(image.sliceable for image in images)):
-            require_room(images, self.memory)
-        denoiser = self.denoiser
-        needs_more = (
-            denoiser.outliers == "remove" or denoiser.stripes is not None or np.ndim(denoiser.sigma) > 1
-        )
-        is_large = (
-            whole_bytes(images, needs_more=needs_more) > process_budget(self.memory)
-            or folder_for(target).exists()
-        )
-        if kind.is_folder or (can_stream and is_large):
-            return self._stream(opened, stores)
-        return self.rewriter.in_memory(self._denoise_whole, opened, stores)
+        return super().write(opened, stores)
 
-    def _options(self, opened: OpenJob, source: ImageSource) -> Options:
-        work = {"n_jobs": opened.n_jobs, "progress": opened.progress}
-        if source.image.copied:
-            return source.options({"noise": NoiseModel(0), "mosaic": None} | work)
-        options = source.options(vars(self.denoiser) | work)
+    def options(self, opened: OpenJob, source: ImageSource) -> Options:
+        options = source.options(vars(self.denoiser) | {"n_jobs": opened.n_jobs, "progress": opened.progress})
         return (
             replace(options, noise=self.calibration.noise_in(options, source))
             if self.calibration
             else options
         )
 
-    def _denoise_whole(self, source: ImageSource, noisy: NDArray, opened: OpenJob, record: Record) -> NDArray:
-        clean, sigmas = denoise_block(options := self._options(opened, source), noisy)
-        self._review(opened, record, sigmas, options, source, lambda region: clean[region], source.everywhere)
-        return clean
-
-    def _stream(self, opened: OpenJob, stores: list[formats.Image]) -> list[Record]:
-        target, overwrite = opened.job.targets[0], self.rewriter.writing.overwrite
-        if self.memory and self.memory < PROGRAM_BYTES * 4 // 3:
-            warnings.warn(
-                f"the program itself takes up to {PROGRAM_BYTES / 1e9} GB, so it may pass --memory",
-                stacklevel=1,
-            )
-        target.parent.mkdir(parents=True, exist_ok=True)
-        work = Unfinished(opened.document, stores, target, self.rewriter.note)
-        with (
-            make_executor(self.scheduler, self.memory, opened.n_jobs) as executor,
-            writing_to(target),
-            work.claimed(opened.job.sources, overwrite, opened.n_jobs),
-        ):
-            outcomes = stream(
-                work, self.rewriter, functools.partial(self._options, opened), executor, opened.progress
-            )
-            for record, sigmas, blocks, sink in outcomes:
-                if "copied" not in record:
-                    self._review(opened, record, sigmas, blocks.options, sink.source, sink.result, None)
-            work.finish(overwrite)
-        return [record for record, *_ in outcomes]
-
-    def _review(
-        self,
-        opened: OpenJob,
-        record: Record,
-        sigmas: list[float],
-        options: Options,
-        source: ImageSource,
-        result: Callable[[Region], NDArray],
-        region: Region | None,
-    ) -> None:
-        """Record the axes, the noise and kept outliers, and draw any figure: of a region, or an excerpt."""
-        record |= {"axes": source.axes_in(options.layout), "sigma": overall_sigma(sigmas)}
+    def review(self, opened: OpenJob, record: Record, done: Processed) -> None:
+        """Record kept outliers, and draw any figure: of the whole image, or of an excerpt."""
+        options, source, result, region = done
         if not options.removes_outliers and (share := evident_share(options, source)):
             record["outliers"] = share
             opened.document.notes.append(f"{kept_outliers(share)}; --outliers remove replaces them")
@@ -243,8 +175,3 @@ class _FileDenoiser:
         path = path.with_stem(f"{path.stem}-{names.index(name) + 1}") if names.index(name) else path
         check_figure(path, writing.overwrite or writing.skip_existing)
         return None if writing.skip_existing and path.exists() else path
-
-
-def overall_sigma(sigmas: Sequence[float]) -> float:
-    """The root mean square of the items' σ."""
-    return math.hypot(*sigmas) / math.sqrt(len(sigmas))

@@ -6,8 +6,8 @@ from typing import Any
 from ..pipeline.measuring import measure_noise
 from ..storage import save
 from .batch import OpenJob, Record
-from .denoising import overall_sigma
 from .options import Reading
+from .processing import overall_sigma
 from .reading import ImageSource, image_record
 
 # Of an image with more independent items, so many are measured.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from ..choices import Dtype
+from ..choices import Dtype, MicroscopeKind
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,3 +74,31 @@ class Writing:
     dtype: Dtype | None = None
     overwrite: bool = False
     skip_existing: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Microscope:
+    """The optics, in place of what an OME-TIFF says. Lengths, and --spacing, are in micrometres.
+
+    Parameters
+    ----------
+    kind
+        By default the file's, or else widefield.
+    na
+        The objective's numerical aperture.
+    wavelength
+        That of the emitted light: one, or one for each channel.
+    refractive_index
+        That of the immersion medium. By default the file's, or else the least usual one for the aperture.
+    excitation
+        Confocal: the laser's wavelength, or one for each channel.
+    pinhole
+        Confocal: its diameter in Airy units. By default, 1.
+    """
+
+    kind: MicroscopeKind | None = None
+    na: float | None = None
+    wavelength: tuple[float, ...] | None = None
+    refractive_index: float | None = None
+    excitation: tuple[float, ...] | None = None
+    pinhole: float | None = None

@@ -16,7 +16,7 @@ from ..formats.image import AXES, Image
 from ..formats.raw import RawArray
 from ..memory import require_memory
 from ..pipeline.axes import recognised_options
-from ..pipeline.blocks import process_budget, sample_bytes
+from ..pipeline.blocks import Workload, process_budget, sample_bytes
 from ..pipeline.options import Options
 from ..validation import check_integer
 from .messages import describe
@@ -67,17 +67,19 @@ def _relabel(image: Image, reading: Reading) -> Image:
     return replace(image, axes="".join(axes))
 
 
-def whole_bytes(images: Sequence[Image], is_restoring: bool = False, needs_more: bool = False) -> int:
+def whole_bytes(images: Sequence[Image], workload: Workload = Workload.DENOISING) -> int:
     """What it takes to work on the images one by one in memory, and to hold their results."""
     results = sum(image.size * result_dtype(image.dtype).itemsize for image in images)
-    return results + max(image.size * sample_bytes(image.dtype, needs_more, is_restoring) for image in images)
+    return results + max(image.size * sample_bytes(image.dtype, workload) for image in images)
 
 
-def require_room(images: Sequence[Image], memory: int | None = None, is_restoring: bool = False) -> None:
+def require_room(
+    images: Sequence[Image], memory: int | None = None, workload: Workload = Workload.DENOISING
+) -> None:
     """Refuse, from their headers, images that do not fit in free memory, or in `memory` bytes."""
     largest = max(images, key=lambda image: image.size)
     cause = f"its header declares {' × '.join(map(str, largest.shape))} samples of {largest.dtype}"
-    require_memory(whole_bytes(images, is_restoring), cause, memory and process_budget(memory))
+    require_memory(whole_bytes(images, workload), cause, memory and process_budget(memory))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from .. import __version__, formats
 from ..formats import Image
+from ..formats.identity import content_digest
 from ..parallel import split_progress
 from .batch import Batch, OpenJob, Record
 from .jobs import Job, check_free
@@ -105,5 +106,7 @@ class Rewriter:
 def _word(value: object) -> str:
     if isinstance(value, str | int | float | np.number | None):
         return str(value)
+    if isinstance(value, Path) and value.is_dir():
+        return f"digest:{content_digest([value], None)[:12]}"
     content = value.read_bytes() if isinstance(value, Path) else pickle.dumps(value)
     return f"sha256:{hashlib.sha256(content).hexdigest()[:12]}"

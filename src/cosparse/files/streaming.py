@@ -1,4 +1,4 @@
-"""Denoising a file block by block: past the memory, into Zarr, and on a cluster."""
+"""Rewriting a file block by block: past the memory, into Zarr, and on a cluster."""
 
 import zlib
 from collections.abc import Callable
@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from ..arrays.layout import Region
 from ..formats import Image
 from ..parallel import Progress, split_progress
-from ..pipeline.apply import denoise_block
+from ..pipeline.apply import process_block
 from ..pipeline.blocks import Block, BlockGrid
 from ..pipeline.excerpts import draw_excerpts
 from ..pipeline.executors import Executor
-from ..pipeline.fit import fit
+from ..pipeline.fit import fit_for_blocks
 from ..pipeline.options import Options
 from ..pipeline.run import FittedBlocks
 from .batch import Record
@@ -123,11 +123,9 @@ def _try_dtype(blocks: FittedBlocks, source: ImageSource, store: Image, is_chose
         return False
     # An excerpt that was fitted alone might show other noise than its item, and warn of it.
     items = list(map(options.layout.item_of, regions))
-    fits = {
-        item: blocks.fits.get(item) or replace(fit(options, source, item), whole=None) for item in set(items)
-    }
+    fits = {item: blocks.fits.get(item) or fit_for_blocks(options, source, item) for item in set(items)}
     clean = [
-        denoise_block(options.for_block(region, options.n_jobs), values, fits[item])[0]
+        process_block(options.for_block(region, options.n_jobs), values, fits[item])[0]
         for region, values, item in zip(regions, noisy, items, strict=True)
     ]
     return rounding_ruins(store, np.ma.concatenate(noisy, axis), np.ma.concatenate(clean, axis))

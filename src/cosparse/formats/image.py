@@ -76,6 +76,8 @@ class Image:
         What another format would misread, such as "CMYK colours".
     mosaic
         The colour filter pattern over the last two axes, such as "RGGB", if the file names one.
+    optics
+        For each channel, or for all, those arguments of `microscope_psf` that the file states.
     icc, exif
         The colour profile and EXIF block, which say how a photograph is shown in any format.
     sliceable
@@ -100,6 +102,7 @@ class Image:
     copied: str = ""
     foreign: str = ""
     mosaic: str = ""
+    optics: tuple[dict[str, Any], ...] = ()
     icc: bytes | None = None
     exif: bytes | None = None
     sliceable: Callable[[Path], Any] | None = None

@@ -8,6 +8,7 @@ import numpy as np
 from tifffile import PHOTOMETRIC
 
 from .image import MICROMETRES, SECONDS, unit_name
+from .ome_optics import optics_of
 from .tiff_copy import is_jpeg
 
 _GDAL_METADATA, _GDAL_NODATA = 42112, 42113
@@ -16,7 +17,7 @@ _GDAL_METADATA, _GDAL_NODATA = 42112, 42113
 def calibration(tif: Any, level: Any, dtype: np.dtype) -> dict[str, Any]:
     """The fields of `Image` that the file states for one series, or one level of its pyramid."""
     facts: dict[str, Any] = {"nodata": _nodata(tif, dtype), "foreign": _colours(level.keyframe)}
-    facts |= _ome_steps(tif, level) or _imagej_steps(tif, level)
+    facts |= _ome_facts(tif, level) or _imagej_steps(tif, level)
     if not level.keyframe.is_mask:
         facts |= _imagej_scale(tif.imagej_metadata or {}) or _gdal_scale(tif, level)
     return facts
@@ -40,15 +41,16 @@ def _nodata(tif: Any, dtype: np.dtype) -> float | None:
     return value if dtype.kind in "iu" and value.is_integer() else None
 
 
-def _ome_steps(tif: Any, level: Any) -> dict[str, Any]:
+def _ome_facts(tif: Any, level: Any) -> dict[str, Any]:
     index = next(at for at, series in enumerate(tif.series) if any(each is level for each in series.levels))
     if tif.series[index].kind != "ome":
         return {}
     # tifffile makes no series of an image that has no planes here.
-    described = ElementTree.fromstring(tif.ome_metadata).findall(".//{*}Pixels[{*}TiffData]")
+    root = ElementTree.fromstring(tif.ome_metadata)
+    described = root.findall(".//{*}Pixels[{*}TiffData]/..")
     if len(described) != len(tif.series):
         return {}
-    pixels, whole = described[index], tif.series[index].sizes
+    pixels, whole = described[index].findall("{*}Pixels")[0], tif.series[index].sizes
 
     def step(name: str, units: dict[str, float], default: str) -> float:
         return float(pixels.get(name, 0)) * units.get(unit_name(pixels.get(f"{name}Unit", default)), 0)
@@ -57,7 +59,13 @@ def _ome_steps(tif: Any, level: Any) -> dict[str, Any]:
         axis: step(f"PhysicalSize{axis}", MICROMETRES, "um") * (whole.get(name, 1) / level.sizes.get(name, 1))
         for axis, name in zip("XYZ", ("width", "height", "depth"), strict=True)
     }
-    return {"spacing": spacing, "unit": "um", "time_step": step("TimeIncrement", SECONDS, "s")}
+    optics = optics_of(root, described[index])
+    return {
+        "spacing": spacing,
+        "unit": "um",
+        "time_step": step("TimeIncrement", SECONDS, "s"),
+        "optics": optics,
+    }
 
 
 def _imagej_steps(tif: Any, level: Any) -> dict[str, Any]:

@@ -8,10 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import fft
 
 from ..arrays.layout import BatchAxes, ChannelAxis, result_dtype
+from ..noise.model import NoiseModel
 from ..parallel import Progress
 from ..pipeline.options import Options
 from ..validation import numeric_array
-from .inputs import broadcast_mask, gaps_in, known_sigma, widened
+from .inputs import gaps_in, known_sigma, mask_with_axes, widened
+from .lone_samples import lone_samples
 from .measurement import Measurement
 from .solver import restore
 
@@ -24,6 +26,7 @@ def reconstruct_mri(
     sampled: ArrayLike | None = None,
     sensitivities: ArrayLike | None = None,
     sigma: float | None = None,
+    noise: Any = "auto",
     method: Any = "grouped",
     quality: str = "balanced",
     channel_axis: ChannelAxis = None,
@@ -48,6 +51,9 @@ def reconstruct_mri(
         Each coil's complex map, with the shape of `kspace`. The coils' noise must be independent and equal.
     sigma
         The noise's standard deviation in the real and in the imaginary part of k-space. Estimated if None.
+    noise
+        "auto", "gaussian", or a `NoiseModel` with that σ: the noise of k-space is white. A lone sample that
+        is far stronger than its neighbours, as a spark makes, is taken for not measured.
     method, quality, channel_axis, batch_axes, spacing, patch_shape, n_jobs, random_state, progress
         As for `denoise`. Axes are counted in the image, and are not transformed.
 
@@ -66,10 +72,12 @@ def reconstruct_mri(
                 f"sensitivities must be finite and have the shape of kspace, {array.shape}, with coils first;"
                 f" got shape {maps.shape}"
             )
-    options = Options.of(array[0], locals())
+    options = Options.of(np.broadcast_to(0j, array.shape[1:]), locals())
+    if noise == "correlated" or (isinstance(noise, NoiseModel) and not _is_white(noise)):
+        raise ValueError("noise must be white and the same everywhere in k-space; whiten the data first")
     layout, known = options.layout, known_sigma(options)
     measured = (
-        np.ma.getdata(array).any(axis=0) if sampled is None else broadcast_mask("sampled", sampled, layout)
+        np.ma.getdata(array).any(axis=0) if sampled is None else mask_with_axes("sampled", sampled, layout)
     )
     measured = np.logical_and(measured, ~gaps_in(array).any(axis=0))
 
@@ -77,11 +85,28 @@ def reconstruct_mri(
         def coils(values: NDArray) -> NDArray:
             return np.stack([widened(layout.view(coil, item)) for coil in values]).astype(np.complex128)
 
-        return Fourier(
-            coils(array), layout.view(measured, item), None if maps is None else coils(maps), known
-        )
+        values, kept = coils(array), layout.view(measured, item)
+        return Fourier(values, kept & ~_spikes(values, kept), None if maps is None else coils(maps), known)
 
     return restore(options, measure, np.result_type(result_dtype(array.dtype), np.complex64))
+
+
+def _is_white(noise: NoiseModel) -> bool:
+    return (
+        noise.spectrum is None
+        and noise.sigma_map is None
+        and all(len(each.levels) == 1 for each in noise.curves)
+    )
+
+
+def _spikes(kspace: NDArray, sampled: NDArray) -> NDArray:
+    """Lone samples. A real image's level or pattern makes them too, but in pairs about the centre."""
+    sizes = np.where(sampled, np.linalg.norm(kspace, axis=0), np.nan)
+    lone = np.stack(
+        [lone_samples(each, np.nanmedian(each) if not np.isnan(each).all() else 0) for each in sizes]
+    )
+    opposite = sizes[:, *np.ix_(*((2 * (n // 2) - np.arange(n)) % n for n in sizes.shape[1:]))]
+    return lone & ~(opposite > sizes / 2)
 
 
 class Fourier(Measurement):

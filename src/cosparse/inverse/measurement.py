@@ -3,11 +3,13 @@
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.linalg import LinearOperator, cg
+
+from ..noise.stabilise import Stabiliser
 
 Map = Callable[[NDArray], NDArray]
 
@@ -29,8 +31,14 @@ class Measurement(ABC):
 
     values: NDArray
     sigma: NDArray
-    #: Whether the values already are x, so that nothing is left to restore.
-    is_complete = False
+    #: For each channel whose noise depends on the level, what makes it even. `sigma` holds after that.
+    stabilisers: Sequence[Stabiliser | None] = ()
+    #: Whether real channels are, in pairs, the parts of complex ones.
+    has_complex_parts = False
+    #: Whether the task is to fill gaps between exact samples.
+    is_interpolation = False
+    #: The least weight at which the data step is accurate.
+    least_weight = 1e-8
     #: Conjugate-gradient steps in each data step.
     steps = 5
 
@@ -79,22 +87,33 @@ class Measurement(ABC):
             )
         return x
 
+    def leftover(self, y: NDArray) -> NDArray:
+        """The part of some values that no x can explain."""
+        right = self.adjoint(y)
+        x = conjugate_gradients(lambda x: self.adjoint(self.forward(x)), right, 0 * right, _FITTING_STEPS)
+        return y - self.forward(x)
+
     def unexplained_noise(self) -> float:
-        """The σ of the part of y that no x can explain; 0 if nearly any y can be explained."""
-
-        def leftover(y: NDArray) -> float:
-            right = self.adjoint(y)
-            x = conjugate_gradients(lambda x: self.adjoint(self.forward(x)), right, 0 * right, _FITTING_STEPS)
-            return float(np.linalg.norm(y - self.forward(x)))
-
+        """The σ of that part of y; 0 if nearly any y can be explained."""
         real, imaginary = np.random.default_rng(0).standard_normal((2, *self.values.shape))
         probe = (self.values != 0) * (real + 1j * imaginary if np.iscomplexobj(self.values) else real)
-        unit = leftover(probe)
-        return leftover(self.values) / unit if unit > 0.2 * np.linalg.norm(probe) else 0.0
+        unit = np.linalg.norm(self.leftover(probe))
+        is_redundant = unit > 0.2 * np.linalg.norm(probe)
+        return float(np.linalg.norm(self.leftover(self.values)) / unit) if is_redundant else 0.0
 
-    def result(self, x: NDArray) -> NDArray:
-        """The part of x that the user asked for."""
-        return x
+    def stabilised(self, x: NDArray) -> NDArray:
+        """x as the prior sees it."""
+        return self._mapped(x, Stabiliser.forward)
+
+    def unstabilised(self, even: NDArray) -> NDArray:
+        """The inverse of `stabilised`."""
+        return self._mapped(even, Stabiliser.backward)
+
+    def _mapped(self, x: NDArray, look_up: Callable[[Stabiliser, NDArray], NDArray]) -> NDArray:
+        if not any(self.stabilisers):
+            return x
+        pairs = zip(self.stabilisers, x, strict=True)
+        return np.stack([look_up(table, plane) if table else plane for table, plane in pairs])
 
 
 def conjugate_gradients(apply: Map, right: NDArray, start: NDArray, steps: int) -> NDArray:

@@ -1,6 +1,7 @@
 """The solver's denoising step: planes with errors of size 1 in, cleaner planes out."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,25 @@ from ..denoising.schedules import SCHEDULES
 from ..kernels.group_pass import Geometry, Ridge, group_pass
 from ..learners.union_steps import improve_union
 
-#: For each quality: the solver's steps, the patches in a group, and the samples for each reference patch.
-EFFORT = {"fast": (18, 32, 30), "balanced": (42, 32, 25), "best": (72, 48, 16)}
+
+class Effort(NamedTuple):
+    """The solver's steps, the patches in a group, the samples for each reference patch, and the ridge."""
+
+    steps: int
+    group: int
+    cell: int
+    ridge: Ridge = Ridge(0.9, -0.1)
+
+
+#: For each quality. Between exact samples, larger groups predict better, and fewer steps suffice.
+EFFORTS = {"fast": Effort(18, 32, 30), "balanced": Effort(42, 32, 25), "best": Effort(72, 48, 16)}
+INTERPOLATING_EFFORTS = {
+    "fast": Effort(18, 32, 30, Ridge(0.8, 0.1)),
+    "balanced": Effort(36, 48, 30, Ridge(0.75, 0.15)),
+    "best": Effort(60, 64, 20, Ridge(0.7, 0.2)),
+}
 # The model is relearned, and patches are matched again, once in this many steps.
 _PERIOD = 6
-_RIDGE = Ridge(0.9, -0.1)
 # The previous estimate's share of the guide.
 _MEMORY = 0.3
 # Large patches settle the structure first, and small ones the detail last.
@@ -31,8 +46,8 @@ _PURSUIT_SHARE = 0.5
 class GroupedPrior:
     """One group pass a step, in groups matched on a pilot whose transforms follow the estimate."""
 
-    def __init__(self, method: MethodOptions, is_complex: bool, n_jobs: int | None) -> None:
-        self.method, self.is_complex, self.n_jobs = method, is_complex, n_jobs
+    def __init__(self, method: MethodOptions, effort: Effort, is_complex: bool, n_jobs: int | None) -> None:
+        self.method, self.effort, self.is_complex, self.n_jobs = method, effort, is_complex, n_jobs
         self.rng = np.random.default_rng(method.seed)
         self.groups: dict[int, dict] = {}
 
@@ -50,7 +65,7 @@ class GroupedPrior:
                 target[first:end],
                 self.pilot[first:strong],
                 self.geometry,
-                _RIDGE,
+                self.effort.ridge,
                 phase=(step // _PERIOD * 3,) * (planes.ndim - 1),
                 remembered=self.groups.setdefault(first, {}),
                 n_jobs=self.n_jobs,
@@ -81,7 +96,7 @@ class GroupedPrior:
             transforms, _ = improve_union(model.transforms, samples, THRESHOLD, self.n_jobs)
             self.model = model = replace(model, transforms=transforms)
         self.pilot = model.pilot(target, SCHEDULES["fast"], (step,) * len(space), self.n_jobs, None)
-        steps, group, cell = EFFORT[self.method.quality]
+        steps, group, cell, _ = self.effort
         size = _FIRST_SIZE + (_LAST_SIZE - _FIRST_SIZE) * step / steps
         size *= 1 if len(space) == 2 else max(1.5, model.traits.patch_scale)
         candidates = SCHEDULES["balanced"].candidates

@@ -5,6 +5,7 @@
     v = x + momentum (x − the previous x)
 
 τ falls geometrically from the size of the first estimate's detail to the noise that the data step lets in.
+Where σ depends on the level, so does τ: their ratio stays one number, and the prior sees stabilised values.
 """
 
 from collections.abc import Callable
@@ -18,13 +19,12 @@ from ..denoising.method import MethodOptions
 from ..parallel import Progress, serial_blas, split_progress, worker_count
 from ..pipeline.options import Options
 from .measurement import Measurement
-from .prior import EFFORT, GroupedPrior, OperatorPrior
+from .prior import EFFORTS, INTERPOLATING_EFFORTS, GroupedPrior, OperatorPrior
 
 _RHO, _MOMENTUM = 0.65, 0.7
 _LAST_LEVEL = 1.1
 # How far the level falls at most: without noise, and with noise too faint to stop it.
 _CLEAN_FALL, _NOISY_FALL = 30, 300
-_LEAST_WEIGHT = 1e-8
 _FEWEST_FOR_A_PRIOR = 48
 
 
@@ -34,35 +34,42 @@ def restore(options: Options, measure: Callable[[tuple[int, ...]], Measurement],
     out, stages = np.empty(layout.shape, dtype), split_progress(options.progress, [1] * layout.item_count)
     with serial_blas(), fft.set_workers(worker_count(options.n_jobs)):
         for item, stage in zip(layout.items(), stages, strict=True):
-            measurement = measure(item)
-            layout.view(out, item)[...] = measurement.result(
-                _solve(measurement, options.method, options.n_jobs, stage)
-            )
+            layout.view(out, item)[...] = anneal(measure(item), options.method, options.n_jobs, stage)
     return out
 
 
-def _solve(
+def anneal(
     measurement: Measurement, method: MethodOptions, n_jobs: int | None, progress: Progress | None
 ) -> NDArray:
+    """The estimate of x."""
     x = near = measurement.first_estimate()
-    axes, is_complex = tuple(range(1, x.ndim)), np.iscomplexobj(x)
-    centre, detail = x.mean(axis=axes, keepdims=True), _detail(x)
-    if measurement.is_complete or not detail.any() or x[0].size < _FEWEST_FOR_A_PRIOR:
+    even, axes, is_complex = measurement.stabilised(x), tuple(range(1, x.ndim)), np.iscomplexobj(x)
+    centre, detail = even.mean(axis=axes, keepdims=True), _detail(even)
+    if not detail.any() or x[0].size < _FEWEST_FOR_A_PRIOR:
         if progress:
             progress(1.0)
         return x
     detail[detail == 0] = detail.max()
-    sigma = np.broadcast_to(np.reshape(measurement.sigma, (-1, *(1 for _ in axes))), detail.shape)
+    sigma = np.broadcast_to(np.reshape(measurement.sigma, (-1, *(1 for _ in axes))), detail.shape).astype(
+        detail.dtype
+    )
     noise = _LAST_LEVEL * sigma / measurement.gain
     last = np.maximum(noise, detail / np.where(sigma > 0, _NOISY_FALL, _CLEAN_FALL))
-    levels = np.geomspace(np.maximum(detail, last), last, EFFORT[method.quality][0])
-    prior = GroupedPrior(method, is_complex, n_jobs) if method.is_grouped else OperatorPrior(method, n_jobs)
+    effort = (INTERPOLATING_EFFORTS if measurement.is_interpolation else EFFORTS)[method.quality]
+    levels = np.geomspace(np.maximum(detail, last), last, effort.steps, dtype=detail.dtype)
+    is_paired = is_complex or measurement.has_complex_parts
+    prior = (
+        GroupedPrior(method, effort, is_paired, n_jobs)
+        if method.is_grouped
+        else OperatorPrior(method, n_jobs)
+    )
     for step, level in enumerate(levels):
-        weight = np.maximum(_RHO * (sigma / level) ** 2, _LEAST_WEIGHT * measurement.gain**2)
-        z = measurement.fit(near, weight)
-        planes, previous = (split_complex((each - centre) / level).astype(np.float32) for each in (z, x))
+        weight = np.maximum(_RHO * (sigma / level) ** 2, measurement.least_weight * measurement.gain**2)
+        z = measurement.stabilised(measurement.fit(near, weight))
+        planes, previous = (split_complex((each - centre) / level).astype(np.float32) for each in (z, even))
         cleaner = prior(planes, previous, float(level.mean()), step)
-        estimate = (join_complex(cleaner) if is_complex else cleaner) * level + centre
+        even = (join_complex(cleaner) if is_complex else cleaner) * level + centre
+        estimate = measurement.unstabilised(even)
         near = estimate + _MOMENTUM * (estimate - x)
         x = estimate
         if progress:
@@ -74,7 +81,7 @@ def _solve(
 def _detail(x: NDArray) -> NDArray:
     """For each channel, the root mean square of its changes over a few samples, shaped to broadcast."""
     axes = tuple(range(1, x.ndim))
-    power = np.zeros((len(x), *(1 for _ in axes)))
+    power = np.zeros((len(x), *(1 for _ in axes)), x.real.dtype)
     for axis in axes:
         if lag := min(4, x.shape[axis] - 1):
             along = np.moveaxis(x, axis, -1)

@@ -45,6 +45,10 @@ class Stabiliser:
         """Values whose noise has a variance near 1; NaN for those beyond all reason."""
         return _look_up(noisy, self.noisy, self.stabilised, np.nan)
 
+    def backward(self, stabilised: NDArray) -> NDArray:
+        """The values that `forward` takes to these."""
+        return _look_up(stabilised, self.stabilised, self.noisy, None)
+
     def inverse(self, denoised: NDArray) -> NDArray:
         """The levels, within the clipping limits, at which stabilised values have these means."""
         return _look_up(denoised, self.stabilised_mean, self.level, None)

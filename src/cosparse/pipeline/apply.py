@@ -10,8 +10,8 @@ from ..arrays.layout import result_dtype, with_gaps_of
 from ..denoising.events import keep_events
 from ..denoising.local_means import keep_local_means
 from ..parallel import Progress, map_in_order, serial_blas, split_progress
-from .excerpts import read_excerpts
-from .fit import Fitted, fit
+from .excerpts import Excerpt, read_excerpts
+from .fit import Fitted, ItemFit, fit
 from .options import Options
 from .source import ArraySource
 from .standardise import Standardised, standardise
@@ -20,44 +20,51 @@ from .standardise import Standardised, standardise
 _SMALL_ITEM = 300**2
 
 
-def denoise_block(
-    options: Options, values: NDArray, fitted: Fitted | None = None
+def process_block(
+    options: Options, values: NDArray, fitted: ItemFit | None = None
 ) -> tuple[NDArray, list[float]]:
-    """The denoised values, and the σ of each item.
+    """The denoised or restored values, and the σ of each item.
 
     A part of an item comes with its fit. Otherwise the block holds whole items, which are fitted here.
     """
     layout, source = options.layout, ArraySource(values)
     out = np.empty(values.shape, result_dtype(values.dtype))
 
-    def denoise_item(
+    def process_item(
         item: tuple[int, ...], n_jobs: int | None = 1, progress: Progress | None = None
     ) -> float:
-        learning, denoising = split_progress(progress, [0 if options.model else 1, 5])
+        learning, applying = split_progress(progress, [0 if options.model else 1, 5])
         own = fitted or fit(replace(options, n_jobs=n_jobs, progress=learning), source, item)
-        layout.put(out, apply(replace(options, n_jobs=n_jobs, progress=denoising), own, source, item), item)
+        layout.put(out, apply(replace(options, n_jobs=n_jobs, progress=applying), own, source, item), item)
         return own.noise.sigma
 
     items, sigmas = list(layout.items()), []
     stages = split_progress(options.progress, [1] * len(items))
     with serial_blas():
         if len(items) > 1 and math.prod(layout.space) <= _SMALL_ITEM:
-            results = map_in_order(denoise_item, items, options.n_jobs)
+            results = map_in_order(process_item, items, options.n_jobs)
         else:
-            results = map(denoise_item, items, [options.n_jobs] * len(items), stages)
+            results = map(process_item, items, [options.n_jobs] * len(items), stages)
         for sigma, stage in zip(results, stages, strict=True):
             sigmas.append(sigma)
             if stage:
                 stage(1.0)
-    return with_gaps_of(values, out), sigmas
+    return (out if options.restoration else with_gaps_of(values, out)), sigmas
 
 
-def apply(options: Options, fitted: Fitted, block: ArraySource, item: tuple[int, ...]) -> NDArray:
-    """The denoised planes of what a block holds of one item."""
-    scaling = options if fitted.series else options.as_volume()
+def apply(options: Options, fitted: ItemFit, block: ArraySource, item: tuple[int, ...]) -> NDArray:
+    """The new planes of what a block holds of one item."""
+    if not isinstance(fitted, Fitted):
+        return fitted.restore(options, block, item)
     (part,) = read_excerpts(
         replace(options, detector=fitted.detector), block, [options.layout.region_of(item)]
     )
+    return denoise_part(options, fitted, part)
+
+
+def denoise_part(options: Options, fitted: Fitted, part: Excerpt) -> NDArray:
+    """Overwrite its planes with their estimate, except in gaps, and return them."""
+    scaling = options if fitted.series else options.as_volume()
     if (fitted.blend or fitted.series) and (
         noisy := fitted.whole or standardise(scaling, fitted.noise, part)
     ):

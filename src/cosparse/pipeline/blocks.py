@@ -1,5 +1,6 @@
 """The one memory model, and the grid of overlapping blocks that follows from it."""
 
+import enum
 import functools
 import itertools
 import math
@@ -31,11 +32,30 @@ _TILE, _BATCH = 2**21, 2**22
 _SERIES_FAVOUR = 5
 
 
-def sample_bytes(dtype: np.dtype, needs_more: bool = False, is_restoring: bool = False) -> int:
+class Workload(enum.Enum):
+    """What is done to a block. A map of σ or the removal of defects makes further copies of it."""
+
+    DENOISING, WITH_COPIES, RESTORING = range(3)
+
+    @classmethod
+    def of(cls, has_map: bool, removes_outliers: bool, stripes: object) -> "Workload":
+        """That of denoising with these options."""
+        return cls.WITH_COPIES if has_map or removes_outliers or stripes is not None else cls.DENOISING
+
+
+def sample_bytes(dtype: np.dtype, workload: Workload = Workload.DENOISING) -> int:
     """The memory that the work takes for each sample, the sample itself included."""
     parts = 2 if dtype.kind == "c" else 1
-    denoising = _WORKING_BYTES[result_dtype(dtype).itemsize // parts] + _MORE_BYTES * needs_more
-    return dtype.itemsize + parts * (_RESTORING_BYTES if is_restoring else denoising)
+    denoising = _WORKING_BYTES[result_dtype(dtype).itemsize // parts] + _MORE_BYTES * (
+        workload is Workload.WITH_COPIES
+    )
+    return dtype.itemsize + parts * (_RESTORING_BYTES if workload is Workload.RESTORING else denoising)
+
+
+def bytes_for(options: Options) -> int:
+    """The same, for the work that these options ask for."""
+    denoising = Workload.of(options.has_map, options.removes_outliers, options.stripes)
+    return sample_bytes(options.dtype, Workload.RESTORING if options.restoration else denoising)
 
 
 def process_budget(memory: int | None) -> int:
@@ -57,12 +77,12 @@ def block_limit(options: Options, budget: int) -> int:
         _SMALL if options.layout.series is None else _SMALL_SERIES,
         math.prod(options.layout.shape) // _FEWEST_BLOCKS,
     )
-    return min(budget // sample_bytes(options.dtype, options.needs_more_memory), _LARGEST_BLOCK, shared)
+    return min(budget // bytes_for(options), _LARGEST_BLOCK, shared)
 
 
 def grid_for(options: Options, budget: int, halos: Sequence[Sequence[int]] | None) -> "BlockGrid":
     """Blocks of whole items; or, given a usual halo and a tight one, of parts. Each fits the `budget`."""
-    layout, each = options.layout, sample_bytes(options.dtype, options.needs_more_memory)
+    layout, each = options.layout, bytes_for(options)
     if halos is None:
         return BlockGrid.of_items(layout, block_limit(options, budget))
     # Where memory is tight, blocks cannot be long in a series either.

@@ -93,8 +93,8 @@ def along_series(layout: Layout, longest: int, positions: int) -> Shape:
 def read_excerpts(options: Options, source: Source, regions: list[Region]) -> list[Excerpt]:
     """Read regions that each lie in one item, without the defects that are to be removed."""
     planes = [
-        options.layout.planes(values, (0,) * len(options.layout.batch_axes))
-        for values in source.read(regions)
+        options.layout.planes(options.masked(region, values), (0,) * len(options.layout.batch_axes))
+        for region, values in zip(regions, source.read(regions), strict=True)
     ]
     sigmas = [None] * len(regions) if options.sigma is None else options.sigma_planes(regions)
     excerpts = list(map(Excerpt, regions, planes, sigmas))

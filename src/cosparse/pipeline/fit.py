@@ -17,7 +17,7 @@ from ..noise.model import NoiseModel
 from ..parallel import serial_blas
 from .excerpts import Excerpt
 from .measuring import measure_noise
-from .options import Options
+from .options import FittedRestoration, Options
 from .series import series_blend
 from .source import Source
 from .standardise import Standardised, standardise
@@ -70,18 +70,30 @@ class Fitted:
         return np.maximum(halo, MARGIN) if self.detector else halo
 
 
-def fit(options: Options, source: Source, item: tuple[int, ...]) -> Fitted:
+ItemFit = Fitted | FittedRestoration
+
+
+def fit(options: Options, source: Source, item: tuple[int, ...]) -> ItemFit:
     """Fit whatever the options do not give."""
     with serial_blas():
+        if options.restoration:
+            return options.restoration(options, source, item)
         measured = measure_noise(options, source, item)
         measured.warn(bool(item))
-        fitted = _fit_method(replace(options, detector=measured.detector), source, item, *measured[:2])
+        fitted = fit_method(replace(options, detector=measured.detector), source, item, *measured[:2])
     return replace(fitted, detector=measured.detector)
 
 
-def _fit_method(
+def fit_for_blocks(options: Options, source: Source, item: tuple[int, ...]) -> ItemFit:
+    """The same, for any part of the item."""
+    fitted = fit(options, source, item)
+    return replace(fitted, whole=None) if isinstance(fitted, Fitted) else fitted
+
+
+def fit_method(
     options: Options, source: Source, item: tuple[int, ...], noise: NoiseModel, excerpts: list[Excerpt]
 ) -> Fitted:
+    """The denoiser for an item whose noise was measured in these excerpts."""
     is_whole = excerpts[0].region == options.layout.region_of(item)
     series = series_blend(options, source, item, noise)
     options = options if series else options.as_volume()

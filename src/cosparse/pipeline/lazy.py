@@ -1,4 +1,4 @@
-"""`denoise` on a Dask array: Dask takes the place of the runner."""
+"""The pipeline on a Dask array: Dask takes the place of the runner."""
 
 import functools
 import math
@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from ..arrays.layout import result_dtype
 from ..parallel import Progress, worker_count
 from ..validation import is_dask
-from .apply import denoise_block
+from .apply import process_block
 from .blocks import Block, BlockGrid, task_budget
 from .executors import Threads
 from .options import Options
@@ -29,8 +29,8 @@ from .source import ArraySource
 _MOST_READS = 32
 
 
-def denoise_lazily(options: Options, source: ArraySource) -> Any:
-    """Fit now, on excerpts, and return the array whose chunks are the denoised blocks."""
+def process_lazily(options: Options, source: ArraySource) -> Any:
+    """Fit now, on excerpts, and return the array whose chunks are the new blocks."""
     if is_dask(options.sigma) and not options.has_map:  # A number for each item or channel.
         options = replace(options, sigma=options.sigma.compute())
     client = _client()
@@ -51,7 +51,7 @@ def denoise_lazily(options: Options, source: ArraySource) -> Any:
             options.sigma.rechunk(chunks) + da.zeros(grid.shape, chunks=grid.chunks, dtype=np.uint8)
         )
     return da.map_blocks(
-        functools.partial(_denoise, _BlockCounter(options.progress, grid.count)),
+        functools.partial(_process, _BlockCounter(options.progress, grid.count)),
         _one_for_each_block(tasks, grid),
         *(_regions(array, grid, blocks, budget, client) for array in arrays),
         chunks=grid.chunks,
@@ -59,10 +59,10 @@ def denoise_lazily(options: Options, source: ArraySource) -> Any:
     )
 
 
-def _denoise(counter: "_BlockCounter", task: NDArray, *regions: NDArray) -> NDArray:
+def _process(counter: "_BlockCounter", task: NDArray, *regions: NDArray) -> NDArray:
     block, options, fitted = task.item()
     noisy, *sigma = (part.item()() if part.dtype == object else part for part in regions)
-    clean, _ = denoise_block(replace(options, sigma=sigma[0]) if sigma else options, noisy, fitted)
+    clean, _ = process_block(replace(options, sigma=sigma[0]) if sigma else options, noisy, fitted)
     counter.add(tuple(part.start for part in block.core))
     return np.array(clean[block.inside], subok=True)  # A copy, so that the overlap is freed.
 

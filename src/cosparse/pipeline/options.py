@@ -1,9 +1,9 @@
 """The options of `denoise` and the restorations, checked once against the data."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, fields, replace
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Protocol, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ from ..validation import (
     check_number,
     is_dask,
 )
-from .source import ArraySource
+from .source import ArraySource, Source
 
 MAX_STRENGTH = 10
 
@@ -56,6 +56,22 @@ class Settings:
     model_: Model | None = field(default=None, repr=False)
 
 
+class FittedRestoration(Protocol):
+    """All that the blocks of an item share when it is deblurred or inpainted."""
+
+    @property
+    def noise(self) -> NoiseModel: ...
+
+    def halo(self, options: "Options", is_tight: bool = False) -> NDArray:
+        """How far, along each axis, a block must extend."""
+
+    def restore(self, options: "Options", block: Source, item: tuple[int, ...]) -> NDArray:
+        """The restored planes of what a block holds of the item."""
+
+
+Restoration = Callable[["Options", Source, tuple[int, ...]], FittedRestoration]
+
+
 @dataclass(frozen=True)
 class Options:
     """What the user asked for, for one array or one block of it.
@@ -74,6 +90,10 @@ class Options:
         In space: where the block starts in the whole array, and that array's shape.
     detector
         What finds the outliers that are to be removed, once it has been fitted to an item.
+    restoration
+        What fits an item, if the task is not denoising.
+    missing
+        None, or where more samples are missing than the data shows, with axes like those of `sigma`.
     """
 
     layout: Layout
@@ -92,6 +112,8 @@ class Options:
     origin: Shape
     extent: Shape
     detector: OutlierDetector | None = None
+    restoration: Restoration | None = None
+    missing: NDArray | None = None
 
     @classmethod
     def of(cls, like: Any, arguments: Mapping[str, Any], labels: Any = None) -> "Options":
@@ -137,11 +159,6 @@ class Options:
         return self.sigma is not None and any(self.sigma.shape[axis] > 1 for axis in self.layout.spatial_axes)
 
     @property
-    def needs_more_memory(self) -> bool:
-        """Whether a map of σ or the removal of defects makes further copies of a block."""
-        return self.has_map or self.removes_outliers or self.stripes is not None
-
-    @property
     def stripe_axes(self) -> tuple[int, int]:
         """In space: the axis along the stripes, and the last other one, by preference no series."""
         along, count = self.layout.spatial_axes.index(self.stripes), len(self.extent)
@@ -153,7 +170,8 @@ class Options:
         return replace(
             self,
             layout=replace(self.layout, shape=shape_of(region)),
-            sigma=None if self.sigma is None else self.sigma[self._in_sigma(region)],
+            sigma=None if self.sigma is None else self.sigma[_within(self.sigma, region)],
+            missing=None if self.missing is None else self.missing[_within(self.missing, region)],
             origin=self.corner(region),
             n_jobs=n_jobs,
             progress=None,
@@ -171,9 +189,8 @@ class Options:
     def sigma_planes(self, regions: Sequence[Region]) -> list[NDArray]:
         """The given σ in regions of single items: for each plane a map, or one number if there is none."""
         planes, first = [], (0,) * len(self.layout.batch_axes)
-        for region, part in zip(
-            regions, ArraySource(self.sigma).read([*map(self._in_sigma, regions)]), strict=True
-        ):
+        parts = ArraySource(self.sigma).read([_within(self.sigma, region) for region in regions])
+        for region, part in zip(regions, parts, strict=True):
             sides = (
                 n if self.has_map or axis == self.layout.channel_axis else 1
                 for axis, n in enumerate(shape_of(region))
@@ -182,8 +199,18 @@ class Options:
             planes.append(view.repeat(1 + (self.dtype.kind == "c"), axis=0))
         return planes
 
-    def _in_sigma(self, region: Region) -> Region:
-        return tuple(part if n > 1 else slice(0, 1) for part, n in zip(region, self.sigma.shape, strict=True))
+    def masked(self, region: Region, values: NDArray) -> NDArray:
+        """The values of a region, masked also where they were said to be missing."""
+        if self.missing is None:
+            return values
+        return np.ma.MaskedArray(
+            values, np.broadcast_to(self.missing[_within(self.missing, region)], values.shape)
+        )
+
+
+def _within(array: Any, region: Region) -> Region:
+    """A region of the data as one of an array that has length 1 where it is constant."""
+    return tuple(part if n > 1 else slice(0, 1) for part, n in zip(region, array.shape, strict=True))
 
 
 def layout_for(shape: Shape, arguments: Mapping[str, Any], labels: Any) -> Layout:

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from ..arrays.layout import result_dtype, with_gaps_of
 from ..parallel import Progress
-from .apply import denoise_block
-from .blocks import Block, BlockGrid, block_limit, grid_for, sample_bytes
+from .apply import process_block
+from .blocks import Block, BlockGrid, block_limit, bytes_for, grid_for
 from .excerpts import POSITIONS
 from .executors import Executor, Threads
-from .fit import Fitted, fit
+from .fit import Fitted, ItemFit, fit_for_blocks
 from .measuring import measure_noise
 from .options import Options
 from .source import ArraySource, Source
@@ -31,7 +31,7 @@ class Sink(Protocol):
 
 @dataclass(frozen=True)
 class FittedBlocks:
-    """An array that is ready to be denoised block by block. It can be sent to another process.
+    """An array that is ready to be processed block by block. It can be sent to another process.
 
     Attributes
     ----------
@@ -41,7 +41,7 @@ class FittedBlocks:
 
     options: Options
     source: Source
-    fits: dict[tuple[int, ...], Fitted]
+    fits: dict[tuple[int, ...], ItemFit]
     grid: BlockGrid
 
     @classmethod
@@ -52,26 +52,24 @@ class FittedBlocks:
             return cls(options, source, {}, grid_for(options, budget, None))
         items = list(options.layout.items())
         task = functools.partial(_fit_item, options, source, items)
-        results = executor.map(
-            task, len(items), POSITIONS * sample_bytes(options.dtype, options.needs_more_memory)
-        )
+        results = executor.map(task, len(items), POSITIONS * bytes_for(options))
         fits = {items[index]: fitted for index, fitted in results}
         halos = [
             np.max([each.halo(options, is_tight) for each in fits.values()], axis=0).tolist()
             for is_tight in (False, True)
         ]
-        is_series = any(fitted.series for fitted in fits.values())
+        is_series = any(isinstance(fitted, Fitted) and fitted.series for fitted in fits.values())
         return cls(
             options, source, fits, grid_for(options if is_series else options.as_volume(), budget, halos)
         )
 
-    def fit_of(self, block: Block) -> Fitted | None:
+    def fit_of(self, block: Block) -> ItemFit | None:
         """That of the item which the block is a part of."""
         return self.fits.get(self.options.layout.item_of(block.core))
 
     def run(self, sink: Sink, executor: Executor, progress: Progress | None) -> tuple[list[float], int]:
         """Fill the sink. Returns the σ of each item, and how many blocks the sink had already."""
-        needed = self.grid.block_size * sample_bytes(self.options.dtype, self.options.needs_more_memory)
+        needed = self.grid.block_size * bytes_for(self.options)
         # A resumed job keeps its blocks. The default budget moves with what is free, and has some slack.
         if needed > 1.2 * executor.budget:
             raise ValueError(
@@ -93,15 +91,15 @@ class FittedBlocks:
         if sink.has(block, noisy):
             items = () if self.fits else options.layout.items()
             return [measure_noise(options, ArraySource(noisy), item).noise.sigma for item in items], True
-        clean, sigmas = denoise_block(options, noisy, self.fit_of(block))
+        clean, sigmas = process_block(options, noisy, self.fit_of(block))
         sink.put(block, noisy, clean[block.inside])
         return sigmas, False
 
 
 def _fit_item(
     options: Options, source: Source, items: list[tuple[int, ...]], index: int, n_jobs: int
-) -> Fitted:
-    return replace(fit(replace(options, n_jobs=n_jobs), source, items[index]), whole=None)
+) -> ItemFit:
+    return fit_for_blocks(replace(options, n_jobs=n_jobs), source, items[index])
 
 
 @dataclass(frozen=True)
@@ -115,12 +113,12 @@ class _ArraySink:
         self.out[block.core] = np.ma.getdata(clean)
 
 
-def denoise_array(options: Options, source: ArraySource) -> NDArray:
-    """Denoise an array in memory: as one block, unless `memory` is given."""
+def process_array(options: Options, source: ArraySource) -> NDArray:
+    """Denoise or restore an array in memory: as one block, unless `memory` is given."""
     if options.memory is None:
-        return denoise_block(options, source.array)[0]
+        return process_block(options, source.array)[0]
     executor = Threads(options.memory, options.n_jobs)
     blocks = FittedBlocks.of(options, source, executor, options.memory)
     out = np.empty(source.shape, result_dtype(source.dtype))
     blocks.run(_ArraySink(out), executor, options.progress)
-    return with_gaps_of(source.array, out)
+    return out if options.restoration else with_gaps_of(source.array, out)

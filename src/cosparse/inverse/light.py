@@ -1,0 +1,83 @@
+"""One channel of an observation as light above a background, and Richardson–Lucy's two uses on it.
+
+On the denoised data it is stopped early. For a field of sources it runs to the end on the noisy data, with
+the scene held to points that are blurred by a Gaussian: Snyder and Miller's sieve.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import gaussian_filter
+
+from .background import background_of, least_offset
+from .lucy import Lucy
+from .observation import Observation
+
+# In units of the noise: the limits of the pedestal, and the least light that a sample starts with.
+_PEDESTALS, _LEAST_LIGHT = (0.01, 10.0), 0.01
+# The noisy data's share of the denoised, since a denoiser flattens peaks.
+_GIVEN_BACK = 0.08
+# In widths of a sieve's Gaussian.
+_REACH = 3
+
+
+class Light:
+    """For copies of a channel's noisy plane, each with its denoised one. They share one background."""
+
+    def __init__(self, observation: Observation, channel: int, noisy: NDArray, denoised: NDArray) -> None:
+        detector = observation.detector
+        self.observation, self.psf, self.seen = observation, detector.psfs[channel], observation.seen[channel]
+        self.unit = float(detector.units[channel])
+        curve = detector.noise.channel_curves(len(detector.psfs))[channel]
+        if detector.backgrounds is None:
+            plane = denoised.mean(axis=0)
+            least = max(float(detector.least[channel]), least_offset(plane, curve))
+            self.background = background_of(plane, self.seen, self.psf).clip(least)
+        else:
+            self.background = detector.backgrounds[channel]
+        dark = float(curve(np.mean(self.background)))
+        self.pedestal = float(
+            np.clip(dark / curve.gain / self.unit if curve.gain > 0 else np.inf, *_PEDESTALS)
+        )
+        self.dark_variance = dark / self.unit**2
+        self.smooth, self.rough = (
+            ((each - self.background) / self.unit).astype(observation.dtype, copy=False)
+            for each in (denoised, noisy)
+        )
+
+    def lucy(self, sieve: float | None) -> Lucy:
+        """The iteration with a sieve of this width, or else on the denoised data."""
+        psf, trust = self.psf, _GIVEN_BACK
+        if sieve is not None:
+            # Only sources get their noise back, so that the sky does not break up into points.
+            squares = np.square(self.smooth.clip(_LEAST_LIGHT))
+            trust = squares / (squares + self.dark_variance)
+            psf = self._sieved(
+                np.pad(psf, [(round(_REACH * width),) * 2 for width in self._widths(sieve)]), sieve
+            )
+        target = self.smooth + trust * (self.rough - self.smooth)
+        return Lucy(
+            self.observation.convolution(psf[None]),
+            target,
+            self.smooth.clip(_LEAST_LIGHT),
+            self.seen,
+            self.pedestal,
+        )
+
+    def misfit(self, lucy: Lucy) -> float:
+        """The mean squared error with which an iteration predicts the first copy's denoised plane."""
+        residual = self.seen * (lucy.predicted[0] - self.smooth[0])
+        return float(np.vdot(residual, residual)) / residual.size
+
+    def estimate(self, lucy: Lucy, sieve: float | None) -> NDArray:
+        """The scene of the first copy, as that iteration has it."""
+        return self.in_data_units(lucy.convolution.cropped(self._sieved(lucy.light[0], sieve)[None])[0])
+
+    def in_data_units(self, light: NDArray) -> NDArray:
+        """Light above the background, or its blurred image."""
+        return self.background + self.unit * light.astype(self.background.dtype, copy=False)
+
+    def _widths(self, sieve: float) -> list[float]:
+        return [sieve * (side > 1) for side in self.psf.shape]
+
+    def _sieved(self, plane: NDArray, sieve: float | None) -> NDArray:
+        return gaussian_filter(plane, self._widths(sieve), mode="wrap", truncate=_REACH) if sieve else plane
