@@ -76,7 +76,7 @@ def bars(data: Path) -> Rows:
 
 
 def photometry(_: Path) -> Rows:
-    """25 stars on a grid. A flux is compared with the data's own in the same box, so photon noise cancels."""
+    """25 stars of 10³ to 10⁶ counts on a sky of 100. Under 5·10⁴, the photons alone leave 1% of doubt."""
     places = 20 + 30 * np.indices((5, 5)).reshape(2, -1).T
     for width, seed in itertools.product((1.5, 2.0), SEEDS):
         rng, scene = np.random.default_rng(seed), np.zeros((160, 160))
@@ -88,7 +88,7 @@ def photometry(_: Path) -> Rows:
         yield (
             width,
             seed,
-            f"{errors[fluxes > 2e4].max():.1%}",
+            f"{errors[fluxes > 5e4].max():.1%}",
             f"{sums.sum() / fluxes.sum() - 1:.2%}",
             counts[sky].std(),
             sharp[sky].std(),

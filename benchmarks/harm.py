@@ -1,4 +1,4 @@
-"""Does `denoise`, with no options, ever return something worse than its input?
+"""Do `denoise`, `deblur` and `inpaint`, with no options, ever return something worse than their input?
 
 Each case is a scene in some layout and size, with some noise. Case n of a half is always the same.
 """
@@ -43,6 +43,7 @@ class Case(NamedTuple):
     noisy: NDArray
     axes: tuple[int, ...]
     true_options: dict[str, Any] | None
+    psf: NDArray | None = None
 
 
 class Outcome(NamedTuple):
@@ -161,7 +162,21 @@ NOISES = ["white"] * 7 + ["photon"] * 4 + ["short-range"] * 3
 NOISES += ["varying", "long-range", "stripes", "speckle", "clipped", "rician", "photomultiplier"]
 
 
-def make_case(half: str, number: int) -> Case:
+def random_psf(shape: tuple[int, ...], axes: tuple[int, ...], rng: Generator) -> NDArray:
+    """A Gaussian, a disc or a streak along the `axes` of space, with an axis for each of the scene's."""
+    kind, width = rng.choice(["Gaussian", "Gaussian", "disc", "streak"]), rng.uniform(0.7, 2.5)
+    reaches = [min(round(3 * width), length // 3) * (axis in axes) for axis, length in enumerate(shape)]
+    offsets = np.moveaxis(np.indices(np.multiply(reaches, 2) + 1), 0, -1) - reaches
+    radii, heading = np.linalg.norm(offsets, axis=-1), rng.standard_normal(len(shape)) * np.sign(reaches)
+    if kind == "streak":
+        aside = np.sqrt((radii**2 - (offsets @ heading) ** 2 / (heading @ heading)).clip(0))
+        psf = (1 - aside).clip(0) * (2.5 * width - radii).clip(0, 1)
+    else:
+        psf = np.exp(-((radii / width) ** 2) / 2) if kind == "Gaussian" else (1.7 * width - radii).clip(0, 1)
+    return psf / psf.sum()
+
+
+def make_case(half: str, number: int, is_blurred: bool = False) -> Case:
     """The case with this number."""
     rng = np.random.default_rng([list(HALVES).index(half), number])
     if number < FIRST_SERIES:
@@ -171,8 +186,9 @@ def make_case(half: str, number: int) -> Case:
         scene = SERIES[number % len(SERIES)]
         layout, clean, axes = laid_out_series(scene, rng)
     noise = str(rng.choice(NOISES + ["by slice"] * 2 * (number >= FIRST_SERIES)))
-    noisy, options = with_noise(noise, clean, axes, rng)
-    return Case(scene, str(layout), noise, clean, noisy.astype(np.float32), axes, options)
+    psf = random_psf(clean.shape, axes, rng) if is_blurred else None
+    noisy, options = with_noise(noise, clean if psf is None else convolve(clean, psf), axes, rng)
+    return Case(scene, str(layout), noise, clean, noisy.astype(np.float32), axes, options, psf)
 
 
 def gain(case: Case, result: NDArray) -> float:
@@ -206,6 +222,27 @@ def run_case(half: str, number: int, with_truth: bool = True) -> Outcome:
     shift = math.nan if case.noise in ("clipped", "rician") else level_shift(case, result)
     name = f"{number}: {case.scene.name} {case.clean.shape}"
     return Outcome(name, case.scene.kind, case.layout, case.noise, gain(case, result), true_gain, shift)
+
+
+def run_restoration(task: str, half: str, number: int) -> Outcome:
+    """Deblur a case; or inpaint it, and take the input with a plain guess in its gaps for the mark."""
+    case = make_case(half, number, is_blurred=task == "deblur")
+    colours = {"colours last": 2, "colours first": 0}.get(case.layout)
+    roles = {"channel_axis": colours, "n_jobs": 1}
+    if case.psf is not None:
+        result = cosparse.deblur(
+            case.noisy, case.psf if colours is None else case.psf.squeeze(colours), **roles
+        )
+    else:
+        rng = np.random.default_rng(number)
+        gaps = rng.random(case.clean.shape) < rng.choice([0.02, 0.1, 0.5])
+        result = cosparse.inpaint(case.noisy, missing=gaps, **roles)
+        sums, counts = (
+            gaussian_filter(each, 1, axes=case.axes) for each in (case.noisy * ~gaps, 1.0 * ~gaps)
+        )
+        case = case._replace(noisy=np.where(gaps, sums / counts.clip(1e-9), case.noisy))
+    name = f"{number}: {case.scene.name} {case.clean.shape}"
+    return Outcome(name, case.scene.kind, case.layout, case.noise, gain(case, result), math.nan, math.nan)
 
 
 def summary(name: str, outcomes: Sequence[Outcome]) -> list:
@@ -244,12 +281,12 @@ if __name__ == "__main__":
     arguments.add_argument(
         "--first", type=int, default=0, help=f"the first case; series start at {FIRST_SERIES}"
     )
+    arguments.add_argument("--task", choices=["denoise", "deblur", "inpaint"], default="denoise")
     given = arguments.parse_args()
+    run = run_case if given.task == "denoise" else functools.partial(run_restoration, given.task)
     with ProcessPoolExecutor() as pool:
         for half in given.half:
             report(
                 half,
-                list(
-                    pool.map(functools.partial(run_case, half), range(given.first, given.cases), chunksize=5)
-                ),
+                list(pool.map(functools.partial(run, half), range(given.first, given.cases), chunksize=5)),
             )

@@ -50,12 +50,23 @@ def inpainting(data: Path) -> Iterable[tuple[object, ...]]:
         return restoration.inpaint_biharmonic(np.nan_to_num(holed), np.isnan(holed))
 
     rng = np.random.default_rng(0)
-    for share in (0.5, 0.8):
-        images = read_images(data / "set12").values()
+    set12 = list(read_images(data / "set12").values())
+    greens = [image[..., 1] for image in read_images(data / "kodak").values()]
+    for name, images, share in ("Set12", set12, 0.5), ("Set12", set12, 0.8), ("Kodak's green", greens, 0.5):
         pairs = [(image, np.where(rng.random(image.shape) < share, np.nan, image)) for image in images]
         yield from compare(
-            f"{share:.0%} missing", pairs, {"cosparse": [cosparse.inpaint], "biharmonic": [biharmonic]}
+            f"{name}, {share:.0%} missing",
+            pairs,
+            {"cosparse": [cosparse.inpaint], "biharmonic": [biharmonic]},
         )
+
+    def inpaint_some(noisy: NDArray) -> NDArray:
+        return cosparse.inpaint(noisy, missing=rng.random(noisy.shape) < 0.02)
+
+    for sigma in 10, 25:
+        pairs = [(image, add_noise(image, sigma, seed)) for seed, image in enumerate(set12)]
+        methods = {"cosparse, 2% missing": [inpaint_some], "denoise, none missing": [cosparse.denoise]}
+        yield from compare(f"Set12, σ = {sigma}", pairs, methods)
 
 
 def deblurring(data: Path) -> Iterable[tuple[object, ...]]:

@@ -85,7 +85,9 @@ def test_fitting_reads_only_a_part_of_a_huge_array():
 @pytest.mark.parametrize("source", ["zarr", "corrected", "planes"])
 def test_memory_does_not_grow_with_the_array(source, tmp_path, monkeypatch):
     monkeypatch.setattr("cosparse.pipeline.lazy.process_block", lambda options, values, fitted: (values, []))
-    monkeypatch.setattr("cosparse.pipeline.run.fit_for_blocks", lambda *_: Fitted(cosparse.NoiseModel(1), None))
+    monkeypatch.setattr(
+        "cosparse.pipeline.run.fit_for_blocks", lambda *_: Fitted(cosparse.NoiseModel(1), None)
+    )
     monkeypatch.setattr(Fitted, "halo", lambda *_: np.full(3, 8))
     chunks = (4, 200, 200) if source == "planes" else 100
     data = da.ones((1600, 200, 200), chunks=chunks, dtype=np.float32) * 2

@@ -104,7 +104,7 @@ def _optical_axes(image: Image, options: Options) -> list[int]:
     unnamed = [axis for axis in options.layout.spatial_axes if image.axes[axis] == "Q"]
     if unnamed or any(axis not in options.layout.denoised_axes for axis in found[1:]):
         raise ValueError(
-            f"a microscope's PSF needs the axes Y and X, and no unnamed one, but it has {image.axes}: give --axes"
+            f"a microscope's PSF needs named axes, with Y and X, but it has {image.axes}: give --axes"
         )
     return found if found[0] in options.layout.spatial_axes else found[1:]
 

@@ -11,11 +11,14 @@ from .psf import core_radii
 
 _SMALLEST_CELL, _CELL_SIZE = 32, 2**12
 # The darkest samples of a cell, and the level that tells whether they are a plateau or the end of a slope.
-_QUANTILES, _MARGIN = (0.01, 0.3), 0.7
+_QUANTILES = 0.01, 0.3
+# In σ: a denoiser leaves ripples of the first size between the two, and the second is a slope. The background
+# lies this many times the difference under a slope.
+_RIPPLES, _MARGIN = (0.4, 1.0), 1.7
 
 
-def background_of(plane: NDArray, seen: NDArray, psf: NDArray) -> NDArray:
-    """For a denoised plane. It lies just under a plateau, and far under whatever has none."""
+def background_of(plane: NDArray, seen: NDArray, psf: NDArray, curve: VarianceCurve) -> NDArray:
+    """For a denoised plane whose noise had this curve. It lies on a plateau, and far under whatever has none."""
     sides = np.maximum(np.multiply(psf.shape, 2), max(_SMALLEST_CELL, _CELL_SIZE ** (1 / plane.ndim)))
     counts = np.maximum(plane.shape // sides, 1).astype(int)
     edges = [
@@ -30,7 +33,8 @@ def background_of(plane: NDArray, seen: NDArray, psf: NDArray) -> NDArray:
         values = plane[cell].flat[places]
         darkest, dim = np.quantile(values, _QUANTILES)
         clear = np.median(cleared[cell].flat[places[values <= dim]])
-        levels[index] = min(darkest, clear) - _MARGIN * (dim - darkest)
+        margin = np.interp(dim - darkest, np.multiply(_RIPPLES, np.sqrt(curve(dim))), (0, _MARGIN))
+        levels[index] = min(dim, clear + (dim - darkest) / 2) - margin * (dim - darkest)
     for axis, length in enumerate(plane.shape):
         levels = _interpolated(_lowest_nearby(levels, axis), axis, length)
     return levels

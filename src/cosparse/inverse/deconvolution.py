@@ -32,6 +32,7 @@ from .hot_pixels import replace_hot_pixels
 from .light import Light
 from .observation import Detector, Observation
 from .psf import core_radii
+from .source_noise import with_source_noise
 from .trial import Recipe, Window, choose_recipes
 
 # The trial's windows hold this share of an item, within limits that depend on the number of axes.
@@ -64,6 +65,15 @@ class Deconvolution:
         reader = _Reader(psfs, noise, typical, self.removes_outliers)
         with fft.set_workers(worker_count(options.n_jobs)):
             parts = [reader.mended(each) for each in _trial_excerpts(options, source, item, psfs)]
+            if options.noise == "auto" and options.sigma is None and options.dtype.kind != "c":
+                stack, as_photons = (
+                    np.stack([part.planes for part, _ in parts], axis=1),
+                    replace(options, noise="poisson"),
+                )
+                noise = with_source_noise(
+                    noise, stack, psfs, lambda: measure_between_gaps(as_photons, source, item, raw)[0]
+                )
+                reader = replace(reader, noise=noise)
             detector = self._detector(options, reader, parts, raw)
             fitted = FittedDeconvolution(reader, detector, None, ((),) * len(psfs))
             is_light = not detector.has_complex_parts and psfs.clip(None, 0).sum() > -_NEGATIVE_SHARE * len(

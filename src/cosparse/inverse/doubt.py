@@ -22,6 +22,8 @@ _FILLINGS = 0.15, 0.35
 # Third differences must be so many times stronger across seams than between them, along both axes. The
 # errors lie at few frequencies, where they have about this share of the excess for their power.
 _BLOCK, _SEAM_BY_CHANCE, _SEAM_SHARE = 8, 1.7, 0.15
+# A few bright stars could do that by chance, so the usual differences must be stronger there too.
+_USUAL_SHARE, _USUAL_SEAM = 0.95, 1.25
 _RINGS, _FEWEST_FREQUENCIES = 24, 24
 
 
@@ -32,7 +34,12 @@ def blocking_power(plane: NDArray) -> float:
     excesses = []
     for lines in plane, plane.T:
         steps = np.diff(lines, 3, axis=0) ** 2
-        powers = np.sort([steps[phase::_BLOCK].mean() for phase in range(_BLOCK)])
+        powers, usual = (
+            np.sort([each[phase::_BLOCK].mean() for phase in range(_BLOCK)])
+            for each in (steps, steps.clip(max=np.quantile(steps, _USUAL_SHARE)))
+        )
+        if usual[-1] <= _USUAL_SEAM * usual[: _BLOCK // 2].mean():
+            return 0.0
         excesses.append(powers[-1] - _SEAM_BY_CHANCE * powers[: _BLOCK // 2].mean())
     return max(0.0, _SEAM_SHARE * min(excesses))
 

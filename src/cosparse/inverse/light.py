@@ -4,13 +4,18 @@ On the denoised data it is stopped early. For a field of sources it runs to the 
 the scene held to points that are blurred by a Gaussian: Snyder and Miller's sieve.
 """
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
+from ..kernels.blur import blur
 from .background import background_of, least_offset
 from .lucy import Lucy
 from .observation import Observation
+from .psf import core_radii
 
 # In units of the noise: the limits of the pedestal, and the least light that a sample starts with.
 _PEDESTALS, _LEAST_LIGHT = (0.01, 10.0), 0.01
@@ -18,10 +23,20 @@ _PEDESTALS, _LEAST_LIGHT = (0.01, 10.0), 0.01
 _GIVEN_BACK = 0.08
 # In widths of a sieve's Gaussian.
 _REACH = 3
+# In σ of the background: light near which a sample counts half as part of a source.
+_FAINTEST = 0.4
 
 
 class Light:
-    """For copies of a channel's noisy plane, each with its denoised one. They share one background."""
+    """For copies of a channel's noisy plane, each with its denoised one. They share one background.
+
+    Attributes
+    ----------
+    smooth, noise
+        In units of the noise: the denoised light of the sources, and what the denoiser took from them.
+    faint
+        The rest of the denoised light. It is not sharpened, or the sky would break up into points.
+    """
 
     def __init__(self, observation: Observation, channel: int, noisy: NDArray, denoised: NDArray) -> None:
         detector = observation.detector
@@ -31,37 +46,27 @@ class Light:
         if detector.backgrounds is None:
             plane = denoised.mean(axis=0)
             least = max(float(detector.least[channel]), least_offset(plane, curve))
-            self.background = background_of(plane, self.seen, self.psf).clip(least)
+            self.background = background_of(plane, self.seen, self.psf, curve).clip(least)
         else:
             self.background = detector.backgrounds[channel]
         dark = float(curve(np.mean(self.background)))
         self.pedestal = float(
             np.clip(dark / curve.gain / self.unit if curve.gain > 0 else np.inf, *_PEDESTALS)
         )
-        self.dark_variance = dark / self.unit**2
-        self.smooth, self.rough = (
+        smooth, rough = (
             ((each - self.background) / self.unit).astype(observation.dtype, copy=False)
             for each in (denoised, noisy)
         )
+        share = _source_share(smooth, math.sqrt(dark) / self.unit, core_radii(self.psf[None]))
+        self.smooth, self.noise = share * smooth.clip(0), share * (rough - smooth)
+        self.faint = smooth - self.smooth
 
     def lucy(self, sieve: float | None) -> Lucy:
         """The iteration with a sieve of this width, or else on the denoised data."""
-        psf, trust = self.psf, _GIVEN_BACK
-        if sieve is not None:
-            # Only sources get their noise back, so that the sky does not break up into points.
-            squares = np.square(self.smooth.clip(_LEAST_LIGHT))
-            trust = squares / (squares + self.dark_variance)
-            psf = self._sieved(
-                np.pad(psf, [(round(_REACH * width),) * 2 for width in self._widths(sieve)]), sieve
-            )
-        target = self.smooth + trust * (self.rough - self.smooth)
-        return Lucy(
-            self.observation.convolution(psf[None]),
-            target,
-            self.smooth.clip(_LEAST_LIGHT),
-            self.seen,
-            self.pedestal,
-        )
+        target = self.smooth + (_GIVEN_BACK if sieve is None else 1) * self.noise
+        margins = [(round(_REACH * width),) * 2 for width in self._widths(sieve or 0)]
+        convolution = self.observation.convolution(self._sieved(np.pad(self.psf, margins), sieve)[None])
+        return Lucy(convolution, target, self.smooth.clip(_LEAST_LIGHT), self.seen, self.pedestal)
 
     def misfit(self, lucy: Lucy) -> float:
         """The mean squared error with which an iteration predicts the first copy's denoised plane."""
@@ -70,14 +75,20 @@ class Light:
 
     def estimate(self, lucy: Lucy, sieve: float | None) -> NDArray:
         """The scene of the first copy, as that iteration has it."""
-        return self.in_data_units(lucy.convolution.cropped(self._sieved(lucy.light[0], sieve)[None])[0])
+        return self.in_data_units(lucy.convolution.cropped(self._sieved(lucy.light[0], sieve)[None]))[0]
 
     def in_data_units(self, light: NDArray) -> NDArray:
-        """Light above the background, or its blurred image."""
-        return self.background + self.unit * light.astype(self.background.dtype, copy=False)
+        """For each copy, the scene with this light from its sources, or their blurred image."""
+        return self.background + self.unit * (light + self.faint).astype(self.background.dtype, copy=False)
 
     def _widths(self, sieve: float) -> list[float]:
         return [sieve * (side > 1) for side in self.psf.shape]
 
     def _sieved(self, plane: NDArray, sieve: float | None) -> NDArray:
         return gaussian_filter(plane, self._widths(sieve), mode="wrap", truncate=_REACH) if sieve else plane
+
+
+def _source_share(light: NDArray, sigma: float, radii: Sequence[int]) -> NDArray:
+    """Near 1 on sources and their wings, and near 0 where the light is lost in the background's noise."""
+    nearby = blur(light, [0.7 * radius for radius in radii]) / max(_FAINTEST * sigma, 1e-6)
+    return 1 - 1 / (1 + np.square(np.square(nearby.clip(0, 100))))

@@ -23,11 +23,12 @@ _PATIENCE, _FEW = 1.15, 2
 # Of the misfit to the denoised data, in variances of the noise, this much is left by a PSF that is right.
 # What is left besides must fall by this share of itself whenever the steps double.
 _USUAL_MISFIT, _LEAST_PROGRESS, _FEWEST_TO_STALL = 0.1, 0.4, 30
-_SIEVES = (0.0, 0.55, 1.0, 1.4)
+# Their widths, and the share of the risk that each must save. A narrow one adds detail that it cannot see.
+_SIEVES: dict[float | None, float] = {0.0: 0.1, 0.55: 0.07, 1.0: 0.04, 1.4: 0.03}
 # Sieves are tried on light that fills less than the first share of a window, and the solver over the second.
 _SPARSE, _DENSE = 0.5, 0.2
-# The share of the risk that one more estimate must save. A sieve adds detail that the risk cannot see.
-_PRICE, _SIEVE_PRICE = 0.002, 0.03
+# The share of the risk that one more estimate must save.
+_PRICE = 0.002
 
 
 class Ascent(NamedTuple):
@@ -78,7 +79,7 @@ def choose_recipes(
             results += map_in_order(trial.predictions, ascents[1:], n_jobs)
         if annealed:
             results.append(trial.joined([each[:, channel] for each in annealed]))
-        prices = [_PRICE, *[_SIEVE_PRICE] * (len(ascents) - 1), _PRICE][: len(results)]
+        prices = [_PRICE, *(_SIEVES[each.sieve] for each in ascents[1:]), _PRICE][: len(results)]
         shares = trial.split.best_weights(np.stack(results), prices).tolist()
         recipes.append(
             tuple(each._replace(share=share) for each, share in zip(ascents, shares, strict=False) if share)
