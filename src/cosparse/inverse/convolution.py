@@ -41,7 +41,11 @@ class Convolution:
         for length, side, reach, wraps in zip(space, psfs.shape[1:], reaches, circular, strict=True):
             # Opposite borders may share the room that only the PSF's faint tails reach.
             room = max(side // 2, min(side - 1, 2 * reach), side - length)
-            extra = 0 if wraps or side == 1 else fft.next_fast_len(length + room, True) - length
+            extra = (
+                0
+                if (wraps and side <= length) or side == 1
+                else fft.next_fast_len(length + room, True) - length
+            )
             margins.append((extra // 2, extra - extra // 2))
         grid, axes = np.add(space, np.sum(margins, axis=1)), range(1, psfs.ndim)
         padded = np.pad(psfs.astype(dtype), [(0, 0), *((0, rest) for rest in grid - psfs.shape[1:])])

@@ -1,5 +1,6 @@
 """`deblur`."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, get_args
@@ -14,8 +15,9 @@ from ..pipeline.options import Options
 from ..pipeline.routes import process
 from ..pipeline.source import ArraySource
 from ..validation import check_choice
-from .deconvolution import Deconvolution
+from .deconvolution import fit_deconvolution
 from .psf import plane_psfs
+from .recording import Imaging
 
 
 def deblur(
@@ -91,7 +93,8 @@ def for_deblurring(options: Options, psf: Any, background: Any, nonnegative: Any
     if is_complex and (bound or not is_auto(background)):
         raise ValueError("complex data cannot have a background or be nonnegative")
     psfs, levels = plane_psfs(psf, options.layout, is_complex), _backgrounds(background, options)
-    return replace(options, restoration=Deconvolution(psfs, levels, bound, outliers == "remove"))
+    imaging = Imaging(psfs, levels, bound, outliers == "remove")
+    return replace(options, restoration=functools.partial(fit_deconvolution, imaging))
 
 
 def _backgrounds(background: Any, options: Options) -> NDArray | None:

@@ -1,11 +1,12 @@
-"""The floor under the noise that follows from a PSF never being exact.
+"""The floors under the noise that keep a deconvolution from amplifying what no model of the noise shows.
 
-Where a slightly narrower PSF would pass much more than the one that was given, dividing by the given one may
-do more harm than good. Whatever the data holds at those frequencies is taken for noise. That also finds
-errors that no model of the noise shows, such as those of JPEG.
+A denoiser is safe if it takes the noise for too weak. A deconvolution is safe if it takes it for too strong.
+Each floor is the variance of white noise that would do as much harm.
 """
 
 import functools
+import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,21 +15,112 @@ from scipy import fft
 from ..noise.periodogram import along_axes
 from .background import filling
 
-_NARROWER, _OVERSHOOT = 1 / 1.15, 2.0
-# Where even the narrower PSF passes less, the data says too little for the error to matter.
-_LEAST_RESPONSE = 0.03
-# The doubt grows from none to all between these shares of the plane that its light fills.
+# A real PSF may be this much narrower. A frequency is in doubt if it would then be passed so many times more,
+# and by at least this share.
+_NARROWER, _OVERSHOOT, _LEAST_RESPONSE = 1 / 1.15, 2.0, 0.03
+# Over this |H|², a frequency is well passed. A scene's power is at most so many times that of a slow fall
+# from there.
+_WELL_PASSED, _ALLOWANCE, _FALL = 0.25, 2.0, 1.0
+_RINGS, _FEWEST_FREQUENCIES = 24, 24
+# The doubt grows from none to all between these shares of the plane that its light fills. Among sparse
+# sources, the background is a bound that keeps errors from growing.
 _FILLINGS = 0.15, 0.35
-# Third differences must be so many times stronger across seams than between them, along both axes. The
+# Third differences must be so many times stronger across JPEG's seams than between them, along both axes. Its
 # errors lie at few frequencies, where they have about this share of the excess for their power.
 _BLOCK, _SEAM_BY_CHANCE, _SEAM_SHARE = 8, 1.7, 0.15
 # A few bright stars could do that by chance, so the usual differences must be stronger there too.
 _USUAL_SHARE, _USUAL_SEAM = 0.95, 1.25
-_RINGS, _FEWEST_FREQUENCIES = 24, 24
 
 
-def blocking_power(plane: NDArray) -> float:
-    """The variance of white noise that is as harmful as JPEG's, which shows at the seams of its blocks."""
+class Floors(NamedTuple):
+    """The highest floor; and one that counts a few strong frequencies too, as stripes have."""
+
+    even: float
+    peaked: float
+
+
+def floors_of(plane: NDArray, psf: NDArray, variance: float) -> Floors:
+    """For a finite plane whose noise is known to have at least this variance."""
+    spectrum = _Spectrum(plane, psf)
+    share = float(np.interp(filling(plane - np.quantile(plane, 0.1)), _FILLINGS, (0, 1)))
+    even, peaked = spectrum.unexplained()
+    return Floors(
+        max(share * (spectrum.doubtful() - variance), share * even, _blocking(plane)), share * peaked
+    )
+
+
+class _Spectrum:
+    """A plane's periodogram and what the PSF passes, as flat arrays by rising frequency."""
+
+    def __init__(self, plane: NDArray, psf: NDArray) -> None:
+        frequencies = [*map(fft.fftfreq, plane.shape[:-1]), fft.rfftfreq(plane.shape[-1])]
+        tapers = [np.hanning(length + 2)[1:-1] for length in plane.shape]
+        lags, grid = [np.arange(1 - side, side) for side in psf.shape], [2 * side - 1 for side in psf.shape]
+        autocorrelation = fft.fftshift(fft.irfftn(np.abs(fft.rfftn(psf, grid)) ** 2, grid)).astype(complex)
+        radii = np.sqrt(functools.reduce(np.add.outer, (each**2 for each in frequencies))).ravel()
+        order = np.argsort(radii, kind="stable")[1:]
+
+        def passed(stretch: float) -> NDArray:
+            """|H|² as the tapers let it be seen, for the PSF stretched by this factor."""
+            waves = [
+                _overlap(taper, stretch * lag) * np.exp(-2j * np.pi * stretch * np.outer(each, lag))
+                for each, lag, taper in zip(frequencies, lags, tapers, strict=True)
+            ]
+            return np.abs(along_axes(autocorrelation, waves)).ravel()[order]
+
+        taper = functools.reduce(np.multiply.outer, tapers)
+        transform = fft.rfftn(taper * (plane - np.average(plane, weights=taper)))
+        self.powers = np.abs(transform.ravel()[order]) ** 2 / np.sum(taper**2)
+        self.radii, self.passed, self.narrower = radii[order], passed(1), passed(_NARROWER)
+
+    def doubtful(self) -> float:
+        """The most power in a ring of those frequencies at which an error in the PSF's width would matter."""
+        is_doubtful = self.narrower > np.maximum(_OVERSHOOT**2 * self.passed, _LEAST_RESPONSE**2)
+        return max((_power(self.powers[ring]) for ring in _rings(is_doubtful)), default=0.0)
+
+    def unexplained(self) -> Floors:
+        """The most power in a ring of weakly passed frequencies that the scene cannot account for."""
+        # For each ring that is well passed: where it ends, and the scene's power times radius^fall.
+        scenes = [
+            (self.radii[ring[-1]], _power(self.powers[ring] / self.passed[ring] * self.radii[ring] ** _FALL))
+            for ring in _rings(self.passed > _WELL_PASSED)
+        ]
+        even = peaked = 0.0
+        for ring in _rings(self.passed <= _WELL_PASSED) if scenes else ():
+            scene = min((level for end, level in scenes if end <= self.radii[ring[-1]]), default=scenes[0][1])
+            explained, powers = (
+                _ALLOWANCE * scene * self.passed[ring] / self.radii[ring] ** _FALL,
+                self.powers[ring],
+            )
+            weakest = np.argsort(explained)[: max(len(ring) // 2, _FEWEST_FREQUENCIES)]
+            # Less two standard errors, of frequencies that the taper has made alike.
+            chance = 1 + 4 / math.sqrt(len(weakest))
+            even = max(even, _power(powers[weakest]) / chance - np.median(explained[weakest]))
+            peaked = max(peaked, powers.mean() / chance - explained.mean())
+        return Floors(even, peaked)
+
+
+def _rings(is_member: NDArray) -> list[NDArray]:
+    """The places of the members, in runs of equal length."""
+    places = np.flatnonzero(is_member)
+    return (
+        np.array_split(places, np.clip(len(places) // _FEWEST_FREQUENCIES, 1, _RINGS)) if len(places) else []
+    )
+
+
+def _power(powers: NDArray) -> float:
+    """Their mean, from their median, so that a tone or a grating does not count."""
+    return float(np.median(powers) / math.log(2))
+
+
+def _overlap(taper: NDArray, lags: NDArray) -> NDArray:
+    """The taper's autocorrelation at these lags."""
+    products = fft.irfft(np.abs(fft.rfft(taper, 2 * len(taper))) ** 2)[: len(taper)]
+    return np.interp(np.abs(lags), range(len(taper)), products / products[0], right=0)
+
+
+def _blocking(plane: NDArray) -> float:
+    """The floor for JPEG's errors, which show at the seams of its blocks."""
     if plane.ndim != 2 or min(plane.shape) < 4 * _BLOCK:
         return 0.0
     excesses = []
@@ -42,43 +134,3 @@ def blocking_power(plane: NDArray) -> float:
             return 0.0
         excesses.append(powers[-1] - _SEAM_BY_CHANCE * powers[: _BLOCK // 2].mean())
     return max(0.0, _SEAM_SHARE * min(excesses))
-
-
-def doubtful_power(plane: NDArray, psf: NDArray) -> float:
-    """The variance of white noise with the plane's power at those frequencies, in their strongest ring."""
-    frequencies = [*map(fft.fftfreq, plane.shape[:-1]), fft.rfftfreq(plane.shape[-1])]
-    tapers = [np.hanning(length + 2)[1:-1] for length in plane.shape]
-    lags = [np.arange(1 - side, side) for side in psf.shape]
-    grid = [2 * side - 1 for side in psf.shape]
-    autocorrelation = fft.fftshift(fft.irfftn(np.abs(fft.rfftn(psf, grid)) ** 2, grid)).astype(complex)
-
-    def response(stretch: float) -> NDArray:
-        """|H| as the tapers let it be seen, for the PSF stretched by this factor."""
-        waves = [
-            _overlap(taper, stretch * lag) * np.exp(-2j * np.pi * stretch * np.outer(each, lag))
-            for each, lag, taper in zip(frequencies, lags, tapers, strict=True)
-        ]
-        return np.sqrt(np.abs(along_axes(autocorrelation, waves)))
-
-    narrower = response(_NARROWER)
-    is_doubtful = narrower > np.maximum(_OVERSHOOT * response(1), _LEAST_RESPONSE)
-    if not is_doubtful.any():
-        return 0.0
-    taper = functools.reduce(np.multiply.outer, tapers)
-    # Among sparse sources the background is a bound that keeps errors from growing.
-    share = np.interp(filling(plane - np.quantile(plane, 0.1)), _FILLINGS, (0, 1))
-    centred = plane - np.average(plane, weights=taper)
-    powers = np.abs(fft.rfftn(taper * centred)[is_doubtful]) ** 2 / np.sum(taper**2)
-    radii = np.sqrt(functools.reduce(np.add.outer, (each**2 for each in frequencies)))[is_doubtful]
-    order = np.argsort(radii, kind="stable")
-    rings = np.array_split(powers[order], np.clip(len(order) // _FEWEST_FREQUENCIES, 1, _RINGS))
-    # Medians, so that a tone or a grating does not count.
-    return float(share * max(map(np.median, rings)) / np.log(2))
-
-
-def _overlap(taper: NDArray, lags: NDArray) -> NDArray:
-    """The taper's autocorrelation at these lags."""
-    power = np.abs(fft.rfft(taper, 2 * len(taper))) ** 2
-    return np.interp(
-        np.abs(lags), range(len(taper)), fft.irfft(power)[: len(taper)] / (taper @ taper), right=0
-    )

@@ -42,17 +42,20 @@ def fit_filling(options: Options, source: Source, item: tuple[int, ...]) -> "Fit
     clean = FittedFilling(NoiseModel(0), None, typical, np.array(list(map(_spread, stack))))
     near, far = np.transpose(list(map(variogram, stack)))
     is_told = options.sigma is not None or options.noise != "auto"
-    is_noisy = is_told | (near > _EVIDENT_NOISE * clean.spreads)
-    if not is_noisy.any():
+    is_level = (
+        (near > _EVIDENT_NOISE * clean.spreads) & (far < _MOST_GROWTH * near) & (near < _MOST_GROWTH * far)
+    )
+    has_few_gaps, is_noisy = np.isnan(stack).mean() < FEW_GAPS, np.ones(len(stack), bool)
+    if not (is_told or has_few_gaps or is_level.any()):
         return clean
     noise, excerpts = measure_between_gaps(options, source, item, raw)
     curves = noise.channel_curves(len(stack))
     if not is_told:
-        sigmas = np.sqrt([curve(level) for curve, level in zip(curves, typical, strict=True)])
-        is_level = (far < _MOST_GROWTH * near) & (near < _MOST_GROWTH * far)
+        means = np.nanmean(stack.reshape(len(stack), -1), axis=1, dtype=float)
+        sigmas = np.sqrt([curve(level) for curve, level in zip(curves, means, strict=True)])
         # Between few gaps the estimator can tell noise from texture, and a slope does not hide it.
-        is_found = (sigmas > _EVIDENT_NOISE * clean.spreads) & (np.isnan(stack).mean() < FEW_GAPS)
-        is_noisy &= is_level | (is_found & (noise.spectrum is not None or far < _MOST_GROWTH_IF_FOUND * near))
+        is_found = (sigmas > _EVIDENT_NOISE * clean.spreads) & has_few_gaps
+        is_noisy = is_level | (is_found & (noise.spectrum is not None or far <= _MOST_GROWTH_IF_FOUND * near))
         if is_noisy.any():
             is_noisy &= _prediction_errors(options, raw[0], typical) > _LEAST_ERROR * near
     curves = tuple(curve.scaled(float(share)) for curve, share in zip(curves, is_noisy, strict=True))

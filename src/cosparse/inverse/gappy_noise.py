@@ -106,5 +106,8 @@ def variogram(planes: NDArray) -> tuple[float, float]:
         if len(sizes := sizes[~np.isnan(sizes)]) < _FEWEST_PAIRS:
             return 0.0, 0.0
         # The mean of the middle half, since the median of whole numbers moves in steps. It is 0.98 σ.
-        spreads.append(float(np.sort(sizes)[len(sizes) // 4 : 3 * len(sizes) // 4].mean(dtype=float)) / 0.98)
+        # The lowest third, at 0.3 σ, is far less where a pattern of few levels is all there is.
+        sizes.sort()
+        middle, lowest = sizes[len(sizes) // 4 : 3 * len(sizes) // 4], sizes[: len(sizes) // 3]
+        spreads.append(float(min(middle.mean(dtype=float) / 0.98, 2 * lowest.mean(dtype=float) / 0.3)))
     return spreads[0], spreads[1]

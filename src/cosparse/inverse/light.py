@@ -39,16 +39,20 @@ class Light:
     """
 
     def __init__(self, observation: Observation, channel: int, noisy: NDArray, denoised: NDArray) -> None:
-        detector = observation.detector
-        self.observation, self.psf, self.seen = observation, detector.psfs[channel], observation.seen[channel]
-        self.unit = float(detector.units[channel])
-        curve = detector.noise.channel_curves(len(detector.psfs))[channel]
-        if detector.backgrounds is None:
+        recording = observation.recording
+        self.observation, self.psf, self.seen = (
+            observation,
+            recording.psfs[channel],
+            observation.seen[channel],
+        )
+        self.unit = float(recording.units[channel])
+        curve = recording.noise.channel_curves(len(recording.psfs))[channel]
+        if recording.backgrounds is None:
             plane = denoised.mean(axis=0)
-            least = max(float(detector.least[channel]), least_offset(plane, curve))
+            least = max(float(recording.least[channel]), least_offset(plane, curve))
             self.background = background_of(plane, self.seen, self.psf, curve).clip(least)
         else:
-            self.background = detector.backgrounds[channel]
+            self.background = recording.backgrounds[channel]
         dark = float(curve(np.mean(self.background)))
         self.pedestal = float(
             np.clip(dark / curve.gain / self.unit if curve.gain > 0 else np.inf, *_PEDESTALS)

@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays.patches import Shape
 from ..denoising.method import FLOAT32_RANGE, MethodOptions
 from ..noise.drawing import spectra_on
-from ..noise.model import NoiseModel
 from ..noise.stabilise import Stabiliser, curve_stabiliser
 from ..parallel import Progress
+from ..pipeline.excerpts import Excerpt
 from .blur import Blur
-from .convolution import Convolution
+from .convolution import Convolution, circular_axes
+from .recording import Recording
 from .solver import anneal
 
 # The noise's spectrum is not trusted under this share of its mean.
@@ -23,45 +25,24 @@ _LOW_PASS = 16
 
 
 @dataclass(frozen=True)
-class Detector:
-    """How an item's planes were recorded.
-
-    Attributes
-    ----------
-    psfs
-        One for each plane.
-    sigmas
-        The typical σ of each plane.
-    units
-        The same, raised to what doubt about the PSF demands. Never 0.
-    backgrounds
-        One for each plane, or None if they are to be found.
-    least
-        For each plane, the value under which a result may not fall.
-    """
-
-    psfs: NDArray
-    noise: NoiseModel
-    sigmas: NDArray
-    units: NDArray
-    backgrounds: NDArray | None
-    least: NDArray
-    has_complex_parts: bool
-
-
-@dataclass(frozen=True)
 class Observation:
     """Finite planes, where they were `seen`, and the axes along which their blur is `circular`."""
 
-    detector: Detector
+    recording: Recording
     planes: NDArray
     seen: NDArray
     circular: list[bool]
 
+    @classmethod
+    def of(cls, recording: Recording, part: Excerpt, extent: Shape) -> "Observation":
+        """For a mended part of an item with this `extent`."""
+        seen = np.ones(part.planes.shape, bool) if part.replaced is None else ~part.replaced
+        return cls(recording, part.planes, seen, circular_axes(part.planes, recording.psfs.shape[1:], extent))
+
     @functools.cached_property
     def dtype(self) -> type:
         """The narrowest that resolves the noise."""
-        spans = np.ptp(self.planes.reshape(len(self.planes), -1), axis=1) / self.detector.units
+        spans = np.ptp(self.planes.reshape(len(self.planes), -1), axis=1) / self.recording.units
         return np.float32 if spans.max() < FLOAT32_RANGE else np.float64
 
     def convolution(self, psfs: NDArray) -> Convolution:
@@ -71,32 +52,34 @@ class Observation:
         self, method: MethodOptions, n_jobs: int | None, progress: Progress | None
     ) -> tuple[NDArray, NDArray]:
         """The solver's estimate, and what it predicts of the data."""
-        detector, convolution, shape = (
-            self.detector,
-            self.convolution(self.detector.psfs),
+        recording, convolution, shape = (
+            self.recording,
+            self.convolution(self.recording.psfs),
             (-1, *(1,) * (self.planes.ndim - 1)),
         )
         centres = self.planes.reshape(len(self.planes), -1).mean(axis=1, dtype=float).reshape(shape)
-        units = detector.units.reshape(shape)
+        units = recording.units.reshape(shape)
         values = ((self.planes - centres) / units).astype(self.dtype)
-        spectra = spectra_on(detector.noise, convolution.grid)
+        spectra = spectra_on(recording.colouring, convolution.grid)
         colour = 1.0 if spectra is None else spectra.mean(axis=0).clip(_LEAST_COLOUR).astype(self.dtype)
         blur = Blur(
             convolution, values, self.seen, np.ones(1), list(self._stabilisers(centres.ravel())), colour
         )
-        blur.has_complex_parts = detector.has_complex_parts
+        blur.has_complex_parts = recording.has_complex_parts
         x = anneal(blur, method, n_jobs, progress)
         # The prior shifts the local means of skewed noise. The lowest frequencies of the misfit restore them.
         x += convolution.filter(blur.values - blur.forward(x), blur.power**_LOW_PASS)
-        np.maximum(x, (detector.least.reshape(shape) - centres) / units, out=x)
+        np.maximum(x, (recording.least.reshape(shape) - centres) / units, out=x)
         predicted = convolution.filter(x, convolution.response)
         return convolution.cropped(x) * units + centres, convolution.cropped(predicted) * units + centres
 
     def _stabilisers(self, centres: NDArray) -> Iterator[Stabiliser | None]:
         """For values in units about these centres. Where doubt is most of the noise, that is even already."""
-        detector = self.detector
-        curves = detector.noise.channel_curves(len(centres))
-        for curve, centre, sigma, unit in zip(curves, centres, detector.sigmas, detector.units, strict=True):
+        recording = self.recording
+        curves = recording.noise.channel_curves(len(centres))
+        for curve, centre, sigma, unit in zip(
+            curves, centres, recording.sigmas, recording.units, strict=True
+        ):
             if len(curve.levels) == 1 or curve.speckle or unit > 2 * sigma:
                 yield None
             else:

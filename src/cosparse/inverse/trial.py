@@ -3,6 +3,7 @@
 Each window is restored twice, with fresh noise added and subtracted: see `MirroredSplit`.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from .observation import Observation
 _MOST_STEPS = {"fast": 70, "balanced": 200, "best": 500}
 # The search goes on for so many times the best number of steps, and a few more.
 _PATIENCE, _FEW = 1.15, 2
+# In variances of the noise: what e times the steps must save, so that chance does not decide on little data.
+_STEP_PRICE = 6.0
 # Of the misfit to the denoised data, in variances of the noise, this much is left by a PSF that is right.
 # What is left besides must fall by this share of itself whenever the steps double.
 _USUAL_MISFIT, _LEAST_PROGRESS, _FEWEST_TO_STALL = 0.1, 0.4, 30
@@ -110,7 +113,7 @@ class _ChannelTrial:
             predicted = self.joined(
                 [light.in_data_units(run.predicted) for light, run in zip(self.lights, runs, strict=True)]
             )
-            if (risk := self.split.risk(predicted)) < least or not step:
+            if (risk := self.split.risk(predicted) + _STEP_PRICE * math.log1p(step)) < least or not step:
                 least, best, kept = risk, step, predicted
             misfits.append(sum(map(Light.misfit, self.lights, runs)) / len(runs))
             if step >= _PATIENCE * best + _FEW or _has_stalled(misfits):

@@ -1,0 +1,178 @@
+"""How an item was recorded: its PSFs and noise, the least noise that it is safe to assume, and its bounds."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernels.blur import blur
+from ..noise.drawing import variances_at
+from ..noise.model import NoiseModel
+from ..pipeline.excerpts import Excerpt, draw_excerpts
+from ..pipeline.options import Options
+from ..pipeline.source import Source
+from .doubt import floors_of
+from .gappy_noise import measure_between_gaps
+from .gaps import filled, typical_levels
+from .hot_pixels import replace_hot_pixels
+from .source_noise import with_source_noise
+
+# The least noise that is assumed, relative to the data's spread.
+_LEAST_NOISE = 1e-4
+# If the floor that counts peaks is this many times the other, the noise has a spectrum that was held back.
+_PEAKED = 1.4
+
+
+@dataclass(frozen=True)
+class Imaging:
+    """What the user said. Each array has an entry for each plane, or one for all. None is to be found out."""
+
+    psfs: NDArray
+    backgrounds: NDArray | None
+    nonnegative: bool | None
+    removes_outliers: bool
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Each array has an entry for each plane.
+
+    Attributes
+    ----------
+    noise, colouring
+        The model of what may be removed, and that whose correlations it is safe to assume.
+    typical, sigmas
+        A usual value, and the usual σ.
+    units
+        That σ, raised to the floor that doubt demands. Never 0.
+    least
+        The value under which a result may not fall.
+    """
+
+    psfs: NDArray
+    backgrounds: NDArray | None
+    removes_outliers: bool
+    has_complex_parts: bool
+    noise: NoiseModel
+    colouring: NoiseModel
+    typical: NDArray
+    sigmas: NDArray
+    units: NDArray
+    least: NDArray
+
+    @property
+    def has_photons(self) -> bool:
+        """Whether the noise grows with the level as that of light does."""
+        return any(curve.gain > 0 or curve.speckle for curve in self.noise.curves)
+
+    def mended(self, part: Excerpt) -> Excerpt:
+        """The part with a guess in place of its gaps and outliers, which are marked as replaced."""
+        planes, seen = filled(part.planes, self.typical), ~np.isnan(part.planes)
+        if self.removes_outliers:
+            curves = self.noise.channel_curves(len(planes))
+            seen &= ~np.stack(list(map(replace_hot_pixels, planes, seen, self.psfs, curves)))
+        return part._replace(planes=planes, replaced=None if seen.all() else ~seen)
+
+    def variances(self, options: Options, part: Excerpt) -> NDArray:
+        """That of each sample of a mended part."""
+        if options.has_map and part.sigmas is not None:
+            return np.square(part.sigmas)
+        return variances_at(
+            self.noise, _local_means(part.planes), options.corner(part.region), options.extent
+        )
+
+
+def measure_recording(
+    imaging: Imaging, options: Options, source: Source, item: tuple[int, ...], windows: Sequence[Excerpt]
+) -> tuple[Recording, list[Excerpt], list[Excerpt]]:
+    """The recording of an item, the excerpts in which its noise was measured, and the `windows` mended."""
+    raw, is_complex = draw_excerpts(options, source, item), options.dtype.kind == "c"
+    count, typical = len(raw[0].planes), typical_levels(raw)
+    noise, excerpts = measure_between_gaps(options, source, item, raw)
+    psfs, unknown = np.broadcast_to(imaging.psfs, (count, *imaging.psfs.shape[1:])), np.zeros(count)
+    backgrounds = None if imaging.backgrounds is None else np.broadcast_to(imaging.backgrounds, count)
+    recording = Recording(
+        psfs,
+        backgrounds,
+        imaging.removes_outliers,
+        is_complex,
+        noise,
+        noise,
+        typical,
+        unknown,
+        unknown,
+        unknown,
+    )
+    windows = list(map(recording.mended, windows))
+    stack = np.stack([each.planes for each in windows], axis=1).astype(float)
+
+    @functools.cache
+    def measured_as(kind: str) -> NoiseModel:
+        return measure_between_gaps(replace(options, noise=kind), source, item, raw)[0]  # type: ignore[arg-type]
+
+    is_blind = options.noise == "auto" and options.sigma is None
+    if is_blind and not is_complex:
+        recording = replace(
+            recording, noise=with_source_noise(noise, stack, psfs, lambda: measured_as("poisson"))
+        )
+    variances = (
+        np.stack([recording.variances(options, each) for each in windows], axis=1)
+        .reshape(count, -1)
+        .mean(axis=1)
+    )
+    floors, peaked = np.transpose(
+        [
+            np.mean([floors_of(plane, *rest) for plane in planes], axis=0)
+            for planes, *rest in zip(stack, psfs, variances, strict=True)
+        ]
+    )
+    if noise.spectrum is not None:  # The floors have seen its peak, which the model accounts for.
+        floors /= np.quantile(noise.spectrum, 0.95)
+    colouring = noise
+    if is_blind:  # "auto" holds back what may be signal.
+        floors = np.maximum(floors, _usual(measured_as("gaussian"), typical))
+        if noise.spectrum is None and (peaked > _PEAKED * np.maximum(floors, variances)).any():
+            colouring, floors = _above_floors(measured_as("correlated"), floors, typical)
+    units = np.sqrt(
+        np.max([variances, floors, _LEAST_NOISE**2 * stack.reshape(count, -1).var(axis=1)], axis=0)
+    )
+    units[units == 0] = units.max() or 1.0
+    nonnegative = (
+        not is_complex and _are_counts(recording, raw) if imaging.nonnegative is None else imaging.nonnegative
+    )
+    least = np.full(count, 0.0 if nonnegative else -np.inf)
+    return (
+        replace(recording, colouring=colouring, sigmas=np.sqrt(variances), units=units, least=least),
+        excerpts,
+        windows,
+    )
+
+
+def _above_floors(noise: NoiseModel, floors: NDArray, levels: NDArray) -> tuple[NoiseModel, NDArray]:
+    """The model with its spectrum raised to the floors where it is lower, and the variances that it then has."""
+    usual = _usual(noise, levels)
+    if noise.spectrum is None or not usual.any():
+        return noise, np.maximum(floors, usual)
+    spectrum = noise.spectrum.clip(floors.sum() / usual.sum())
+    return replace(noise, spectrum=spectrum), np.maximum(floors, usual * spectrum.mean())
+
+
+def _usual(noise: NoiseModel, levels: NDArray) -> NDArray:
+    """The variance at each plane's level."""
+    return np.array(
+        [curve(level) for curve, level in zip(noise.channel_curves(len(levels)), levels, strict=True)]
+    )
+
+
+def _local_means(planes: NDArray) -> NDArray:
+    return blur(planes, [1.0] * (planes.ndim - 1))
+
+
+def _are_counts(recording: Recording, excerpts: Sequence[Excerpt]) -> bool:
+    """Whole numbers from 0 up, or photons whose level is nowhere plainly negative."""
+    planes = np.nan_to_num(np.concatenate([each.planes for each in excerpts]))
+    if planes.min() >= 0:
+        return recording.has_photons or bool((planes == planes.round()).all())
+    return recording.has_photons and bool(np.quantile(_local_means(planes), 0.02) > -recording.noise.sigma)
