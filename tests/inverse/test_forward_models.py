@@ -7,8 +7,10 @@ from scipy.sparse.linalg import aslinearoperator
 
 from cosparse.arrays.layout import Layout
 from cosparse.inverse.blur import Blur
+from cosparse.inverse.convolution import Convolution, circular_axes
 from cosparse.inverse.fourier import Fourier
 from cosparse.inverse.linear import Linear
+from cosparse.inverse.lucy import Lucy
 from cosparse.inverse.mask import Mask
 
 NO_NOISE = np.array(0.0)
@@ -23,9 +25,10 @@ def make(kind, space, is_complex, rng):
     values, gaps = random(rng, (2, *space), is_complex), rng.random((2, *space)) < 0.3
     gaps.reshape(2, -1)[:, 0] = False
     if kind == "mask":
-        return Mask(values, gaps, NO_NOISE)
+        return Mask(values, gaps)
     if kind == "blur":
-        return Blur(values, gaps, rng.random(rng.integers(1, 8, len(space))), NO_NOISE)
+        psfs = rng.random((2, *rng.integers(1, 8, len(space))))
+        return Blur(Convolution.of(psfs, space, [False] * len(space), float), values.real, ~gaps, NO_NOISE)
     if kind == "matrix":
         matrix = aslinearoperator(random(rng, (7, values.size), is_complex))
         return Linear(matrix, random(rng, 7, is_complex), Layout.of((*space, 2), -1), NO_NOISE)
@@ -51,7 +54,7 @@ def test_the_data_step_is_a_stationary_point(kind):
     rng = np.random.default_rng(0)
     model = make(kind, (5, 4), True, rng)
     model.steps = 300
-    near, weight = random(rng, model.back_projection.shape, True), np.reshape([0.3, 2], (2, 1, 1))
+    near, weight = random(rng, model.back_projection.shape, kind != "blur"), np.reshape([0.3, 2], (2, 1, 1))
     x = model.fit(near, weight)
     np.testing.assert_allclose(model.adjoint(model.forward(x) - model.values), weight * (near - x), atol=1e-5)
 
@@ -63,7 +66,28 @@ def test_blur_is_ndimage_convolution_and_finds_circular_borders(psf_shape, mode)
     psf, scene = rng.random(psf_shape), rng.random((40, 50)) + np.indices((40, 50)).sum(axis=0)
     scene = np.roll(scene, (20, 25), (0, 1)) if mode == "wrap" else scene
     blurred = ndimage.convolve(scene, psf, mode=mode)[None]
-    model = Blur(blurred, np.zeros(blurred.shape, bool), psf, NO_NOISE)
-    assert model.seen.all() == (mode == "wrap")
-    widths = [(part.start, n - part.stop) for part, n in zip(model.inside, model.values.shape, strict=True)]
-    np.testing.assert_allclose(model.result(model.forward(np.pad(scene[None], widths, "edge"))), blurred)
+    circular = circular_axes(blurred, psf_shape, scene.shape)
+    assert circular == [mode == "wrap" and side > 1 for side in psf_shape]
+    assert not any(circular_axes(blurred, psf_shape, (80, 90)))
+    convolution = Convolution.of(psf[None], scene.shape, circular, float)
+    ours = convolution.filter(convolution.padded(scene[None], "edge"), convolution.response)
+    np.testing.assert_allclose(convolution.cropped(ours), blurred)
+
+
+@given(spaces, st.sampled_from([np.float32, np.float64]))
+def test_lucy_is_its_formula_and_keeps_the_flux(space, dtype):
+    rng = np.random.default_rng(0)
+    psf = rng.random([min(side - 1 + side % 2, 3) for side in space])
+    psf, (target, start) = psf / psf.sum(), rng.uniform(1, 3, (2, 2, *space)).astype(dtype)
+    convolution = Convolution.of(psf[None], space, [True] * len(space), dtype)
+    lucy = Lucy(convolution, target, start, np.ones(space, bool), 0.5)
+    lucy.run(3)
+    ahead, root = start, np.sqrt(start)
+    for step in range(3):
+        blurred = ndimage.convolve(ahead, psf[None], mode="wrap")
+        pull = ndimage.correlate((target - blurred) / (blurred + 0.5), psf[None], mode="wrap")
+        before, root = root, np.sqrt(ahead * (1 + pull / 1.005))
+        ahead = (root + step / (step + 3) * (root - before)) ** 2
+    np.testing.assert_allclose(lucy.light, ahead, rtol=1e-4)
+    lucy.run(60)
+    assert lucy.light.sum() == pytest.approx(target.sum(), rel=0.01)

@@ -1,3 +1,4 @@
+import dask.array as da
 import numpy as np
 import pylops
 import pytest
@@ -188,3 +189,74 @@ def test_a_short_last_axis_is_searched_like_a_long_one():
     holed = np.where(np.tile(HALF, (2, 1))[:, :12], np.nan, data.camera()[90:218, 200:212])
     narrow, wide = cosparse.inpaint(holed, quality="fast"), cosparse.inpaint(holed.T, quality="fast")
     assert psnr(narrow, data.camera()[90:218, 200:212]) > psnr(wide.T, data.camera()[90:218, 200:212]) - 0.3
+
+
+@pytest.mark.parametrize("kind", ["white", "counts", "sparse counts"])
+def test_a_few_gaps_cost_a_noisy_image_next_to_nothing(kind):
+    rng, truth = np.random.default_rng(1), data.camera()[60:220, 160:320].astype(float)
+    gain = {"counts": 5, "sparse counts": 300}.get(kind)
+    noisy = gain * rng.poisson(truth / gain) if gain else truth + 20 * rng.standard_normal(truth.shape)
+    whole = cosparse.inpaint(noisy, missing=rng.random(truth.shape) < 0.02)
+    assert psnr(whole, truth) > psnr(cosparse.denoise(noisy), truth) - 0.15
+
+
+def test_noise_does_not_turn_into_texture():
+    rng = np.random.default_rng(1)
+    assert (
+        cosparse.inpaint(20 * rng.standard_normal((128, 128)), missing=rng.random((128, 128)) < 0.02).std()
+        < 1
+    )
+
+
+@pytest.mark.parametrize("share", [0.05, 0.5])
+@pytest.mark.parametrize(
+    "clean",
+    [20 * np.sin(2.5 * np.arange(2000)), data.grass()[:96, :96], 255 * (RNG.random((64, 64)) < 0.5)],
+    ids=["tone", "grass", "code"],
+)
+def test_fine_patterns_keep_their_known_samples(clean, share):
+    missing = np.random.default_rng(1).random(clean.shape) < share
+    np.testing.assert_array_equal(
+        cosparse.inpaint(clean, missing=missing, quality="fast")[~missing], clean[~missing]
+    )
+
+
+def test_an_outlier_stays_and_does_not_spread():
+    hot = ~HALF & (np.random.default_rng(1).random(IMAGE.shape) < 0.004)
+    out = cosparse.inpaint(np.where(hot, 5000, IMAGE), missing=HALF)
+    assert (out[hot] == 5000).all()
+    assert psnr(np.where(hot, IMAGE, out)) > psnr(TASKS["inpaint"]()) - 0.3
+
+
+def test_inpainting_in_blocks_and_lazily():
+    image = data.camera()[:280, 100:380].astype("f4")
+    missing = np.random.default_rng(1).random(image.shape) < 0.5
+    whole, parts = (cosparse.inpaint(image, missing=missing, quality="fast", memory=m) for m in (None, "7MB"))
+    assert psnr(parts, image) > psnr(whole, image) - 0.15
+    for mask in missing, da.from_array(missing, 70):
+        lazy = cosparse.inpaint(da.from_array(image, 90), missing=mask, quality="fast", memory="7MB")
+        np.testing.assert_array_equal(lazy.compute(), parts)
+
+
+def test_a_block_that_lies_in_a_gap_is_filled():
+    image = data.camera()[:120].astype("f4")
+    image[:, 200:] = np.nan
+    out = cosparse.inpaint(image, quality="fast", memory="3MB")
+    assert 0 < out.min() <= out.max() < 270
+
+
+def test_a_spike_in_k_space_is_left_out():
+    kspace = spectrum(IMAGE) * LINES
+    kspace[33, 50] = 3000
+    assert psnr(cosparse.reconstruct_mri(kspace, quality="fast")) > psnr(TASKS["mri"](quality="fast")) - 0.3
+    with pytest.raises(ValueError, match="noise must be white"):
+        cosparse.reconstruct_mri(kspace, noise="correlated")
+
+
+def test_solve_weighs_counts_and_leaves_out_what_the_operator_cannot_give():
+    blur = pylops.signalprocessing.Convolve2D(IMAGE.shape, np.ones((5, 5)) / 25, offset=(2, 2))
+    counts = np.random.default_rng(1).poisson(8 * (blur @ IMAGE)) / 8
+    plain = cosparse.solve(blur, counts, noise=cosparse.NoiseModel.poisson(1 / 8), quality="fast")
+    assert psnr(plain) > psnr(counts) + 3
+    counts[20, 30] = 4000
+    assert psnr(cosparse.solve(blur, counts, quality="fast")) > psnr(plain) - 0.7

@@ -1,6 +1,7 @@
 """The smooth level under which a blurred scene does not fall: the sky, or a glow and the camera's offset."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,9 @@ _QUANTILES = 0.01, 0.3
 _RIPPLES, _MARGIN = (0.4, 1.0), 1.7
 
 
-def background_of(plane: NDArray, seen: NDArray, psf: NDArray, curve: VarianceCurve) -> NDArray:
+def background_of(
+    plane: NDArray, seen: NDArray, psf: NDArray, curve: VarianceCurve, circular: Sequence[bool]
+) -> NDArray:
     """For a denoised plane whose noise had this curve. It lies on a plateau, and far under whatever has none."""
     sides = np.maximum(np.multiply(psf.shape, 2), max(_SMALLEST_CELL, _CELL_SIZE ** (1 / plane.ndim)))
     counts = np.maximum(plane.shape // sides, 1).astype(int)
@@ -36,7 +39,9 @@ def background_of(plane: NDArray, seen: NDArray, psf: NDArray, curve: VarianceCu
         margin = np.interp(dim - darkest, np.multiply(_RIPPLES, np.sqrt(curve(dim))), (0, _MARGIN))
         levels[index] = min(dim, clear + (dim - darkest) / 2) - margin * (dim - darkest)
     for axis, length in enumerate(plane.shape):
-        levels = _interpolated(_lowest_nearby(levels, axis), axis, length)
+        # Its ends would not meet along a circular axis.
+        lowest = levels.min(axis=axis, keepdims=True) if circular[axis] else _lowest_nearby(levels, axis)
+        levels = _interpolated(lowest, axis, length)
     return levels
 
 

@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from ..arrays.patches import fit_patch
 from ..denoising.risk import SEED, MirroredSplit
 from ..noise.drawing import unit_noise
 from ..noise.model import NoiseModel
 from ..parallel import Progress, map_in_order, split_progress, worker_count
 from ..pipeline.apply import denoise_part
-from ..pipeline.excerpts import Excerpt, draw_excerpts, read_excerpts
+from ..pipeline.excerpts import Excerpt, read_excerpts
 from ..pipeline.fit import Fitted, fit_method
 from ..pipeline.options import Options
 from ..pipeline.source import Source
@@ -27,6 +26,7 @@ from .observation import Observation
 from .psf import core_radii
 from .recording import Imaging, Recording, measure_recording
 from .trial import Recipe, Window, choose_recipes
+from .windows import by_contrast
 
 # A window of the trial has so many positions; in a volume a share of it, up to a limit.
 _POSITIONS, _VOLUME_SHARE, _MOST_POSITIONS = 2**14, 0.2, 2**17
@@ -34,6 +34,8 @@ _POSITIONS, _VOLUME_SHARE, _MOST_POSITIONS = 2**14, 0.2, 2**17
 _FEWEST_TO_TRY = 32
 # Richardson–Lucy bears negative lobes up to this share of a PSF, as the noise of a measured one makes.
 _NEGATIVE_SHARE = 0.1
+# Up to this share of the assumed variance may be doubt, and yet be removed.
+_SLIGHT_DOUBT = 0.25
 # For the progress: the steps of Richardson–Lucy that take as long as the denoiser, and as the solver.
 _DENOISING_STEPS, _ANNEALING_STEPS = 60, 300
 
@@ -43,9 +45,7 @@ def fit_deconvolution(
 ) -> "FittedDeconvolution":
     """Measure the item, fit the denoiser, and hold the trial."""
     with fft.set_workers(worker_count(options.n_jobs)):
-        recording, excerpts, parts = measure_recording(
-            imaging, options, source, item, _trial_excerpts(options, source, item, imaging.psfs)
-        )
+        recording, excerpts = measure_recording(imaging, options, source, item)
         denoiser = replace(fit_method(options, source, item, recording.noise, excerpts), whole=None)
         fitted = FittedDeconvolution(recording, denoiser, ((),) * len(recording.psfs))
         is_light = not recording.has_complex_parts and all(
@@ -57,7 +57,8 @@ def fit_deconvolution(
         is_thorough = (
             len(options.extent) <= 2 or not recording.has_photons or options.method.quality == "best"
         )
-        windows = [fitted.window(options, part) for part in parts]
+        parts = _trial_windows(options, source, item, recording.psfs)
+        windows = [fitted.window(options, recording.mended(part)) for part in parts]
         return replace(
             fitted, recipes=tuple(choose_recipes(windows, options.method, is_thorough, options.n_jobs))
         )
@@ -86,21 +87,30 @@ class FittedDeconvolution:
         recording = self.recording
         shares = [round(1 - sum(ascent.share for ascent in recipe), 6) for recipe in self.recipes]
         steps = [sum(ascent.steps + 1 for ascent in recipe) for recipe in self.recipes]
-        costs = [_DENOISING_STEPS, *np.divide(steps, len(steps)), _ANNEALING_STEPS * any(shares)]
+        doubts = 1 - (recording.sigmas / recording.units) ** 2
+        is_denoised = any(steps) or doubts.max() > _SLIGHT_DOUBT
+        costs = [
+            _DENOISING_STEPS * is_denoised,
+            *np.divide(steps, len(steps)),
+            _ANNEALING_STEPS * any(shares),
+        ]
         denoising, *stages, annealing = split_progress(options.progress, costs)
         with fft.set_workers(worker_count(options.n_jobs)):
             part = recording.mended(*read_excerpts(options, block, [options.layout.region_of(item)]))
             observation, result = Observation.of(recording, part, options.extent), np.zeros_like(part.planes)
-            denoised = self._denoised(replace(options, progress=denoising), part)
+            if is_denoised:
+                denoised = self._denoised(replace(options, progress=denoising), part)
             for at in np.flatnonzero(steps).tolist():
                 result[at] = _ascended(
                     Light(observation, at, part.planes[[at]], denoised[[at]]), self.recipes[at], stages[at]
                 )
             if any(shares):
                 annealed, predicted = observation.annealed(options.method, options.n_jobs, annealing)
-                # What the solver removed only out of doubt may be signal. It comes back, though not sharpened.
-                for at, doubt in enumerate((1 - (recording.sigmas / recording.units) ** 2).tolist()):
-                    result[at] += shares[at] * (annealed[at] + doubt * (denoised[at] - predicted[at]))
+                for at, share in enumerate(shares):
+                    if doubts[at] > _SLIGHT_DOUBT:
+                        # What was removed only out of doubt may be signal. It comes back, though not sharpened.
+                        annealed[at] += doubts[at] * (denoised[at] - predicted[at])
+                    result[at] += share * annealed[at]
         for plane, given, least in zip(result, part.planes, recording.least, strict=True):
             np.maximum(plane if np.ptp(given) else given, least, out=plane)
         return result
@@ -137,20 +147,10 @@ def _ascended(light: Light, recipe: Recipe, progress: Progress | None) -> NDArra
     return total
 
 
-def _trial_excerpts(options: Options, source: Source, item: tuple[int, ...], psfs: NDArray) -> list[Excerpt]:
-    """All of a small item. Of a larger one, the window with the most contrast and, unless it is a volume, a typical one."""
-    space, cores = options.layout.space, np.add(core_radii(psfs), 1)
-    if math.prod(space) <= 2 * _POSITIONS:
-        return read_excerpts(options, source, [options.layout.region_of(item)])
+def _trial_windows(options: Options, source: Source, item: tuple[int, ...], psfs: NDArray) -> list[Excerpt]:
+    """The one with the most contrast and, unless it is of a volume, a typical one."""
+    space = options.layout.space
     is_volume = len(space) > 2
     positions = int(np.clip(_VOLUME_SHARE * math.prod(space) * is_volume, _POSITIONS, _MOST_POSITIONS))
-    sides = np.maximum(fit_patch(space, positions, (1 / cores).tolist()), np.minimum(8 * cores, space))
-    excerpts = sorted(
-        draw_excerpts(options, source, item, space=tuple(sides.tolist())), key=_contrast, reverse=True
-    )
-    return excerpts[:: max(1, len(excerpts) // 2)][: 2 - is_volume]
-
-
-def _contrast(excerpt: Excerpt) -> float:
-    planes = np.ma.masked_invalid(excerpt.planes.astype(float))
-    return float(planes.reshape(len(planes), -1).std(axis=1).filled(0).sum())
+    windows = by_contrast(options, source, item, psfs, positions)
+    return windows[:: max(1, len(windows) // 2)][: 2 - is_volume]

@@ -5,6 +5,7 @@ Each floor is the variance of white noise that would do as much harm.
 """
 
 import functools
+import itertools
 import math
 from typing import NamedTuple
 
@@ -15,12 +16,12 @@ from scipy import fft
 from ..noise.periodogram import along_axes
 from .background import filling
 
-# A real PSF may be this much narrower. A frequency is in doubt if it would then be passed so many times more,
-# and by at least this share.
-_NARROWER, _OVERSHOOT, _LEAST_RESPONSE = 1 / 1.15, 2.0, 0.03
+# A real PSF may be narrower or wider by this factor. A frequency is in doubt if it would then be passed so many
+# times more, and by at least this share.
+_STRETCH, _OVERSHOOT, _LEAST_RESPONSE, _CONFIRMED = 1.15, 2.0, 0.03, 1.2
 # Over this |H|², a frequency is well passed. A scene's power is at most so many times that of a slow fall
 # from there.
-_WELL_PASSED, _ALLOWANCE, _FALL = 0.25, 2.0, 1.0
+_WELL_PASSED, _ALLOWANCE, _FALL = 0.25, 3.0, 1.0
 _RINGS, _FEWEST_FREQUENCIES = 24, 24
 # The doubt grows from none to all between these shares of the plane that its light fills. Among sparse
 # sources, the background is a bound that keeps errors from growing.
@@ -33,7 +34,7 @@ _USUAL_SHARE, _USUAL_SEAM = 0.95, 1.25
 
 
 class Floors(NamedTuple):
-    """The highest floor; and one that counts a few strong frequencies too, as stripes have."""
+    """The highest floor; and that at the frequencies of stripes and flicker."""
 
     even: float
     peaked: float
@@ -41,12 +42,23 @@ class Floors(NamedTuple):
 
 def floors_of(plane: NDArray, psf: NDArray, variance: float) -> Floors:
     """For a finite plane whose noise is known to have at least this variance."""
-    spectrum = _Spectrum(plane, psf)
-    share = float(np.interp(filling(plane - np.quantile(plane, 0.1)), _FILLINGS, (0, 1)))
-    even, peaked = spectrum.unexplained()
-    return Floors(
-        max(share * (spectrum.doubtful() - variance), share * even, _blocking(plane)), share * peaked
+    if not (share := float(np.interp(filling(plane - np.quantile(plane, 0.1)), _FILLINGS, (0, 1)))):
+        return Floors(_blocking(plane), 0.0)
+    spectrum, every = _Spectrum(plane, psf), range(plane.ndim)
+    # Stripes are constant along one axis, and flicker along all but one.
+    sets = {
+        axes
+        for count in (1, plane.ndim - 1)
+        if plane.ndim > 1
+        for axes in itertools.combinations(every, count)
+    }
+    even = max(spectrum.doubtful() - variance, spectrum.unexplained())
+    peaks = (
+        math.prod(plane.shape[axis] for axis in axes)
+        * _Spectrum(plane.mean(axes), psf.sum(axes)).unexplained()
+        for axes in sets
     )
+    return Floors(max(share * even, _blocking(plane)), share * max(peaks, default=0.0))
 
 
 class _Spectrum:
@@ -71,33 +83,34 @@ class _Spectrum:
         taper = functools.reduce(np.multiply.outer, tapers)
         transform = fft.rfftn(taper * (plane - np.average(plane, weights=taper)))
         self.powers = np.abs(transform.ravel()[order]) ** 2 / np.sum(taper**2)
-        self.radii, self.passed, self.narrower = radii[order], passed(1), passed(_NARROWER)
+        self.radii, self.passed, self.passed_if = radii[order], passed(1), passed
 
     def doubtful(self) -> float:
         """The most power in a ring of those frequencies at which an error in the PSF's width would matter."""
-        is_doubtful = self.narrower > np.maximum(_OVERSHOOT**2 * self.passed, _LEAST_RESPONSE**2)
-        return max((_power(self.powers[ring]) for ring in _rings(is_doubtful)), default=0.0)
 
-    def unexplained(self) -> Floors:
+        def power_where(first: NDArray, second: NDArray) -> float:
+            rings = _rings(first > np.maximum(_OVERSHOOT**2 * second, _LEAST_RESPONSE**2))
+            return max((_power(self.powers[ring]) for ring in rings), default=0.0)
+
+        # A PSF with nulls is confirmed where the data is weaker at those than at the nulls of another width.
+        others = map(self.passed_if, (1 / _STRETCH, _STRETCH))
+        pairs = ((power_where(other, self.passed), power_where(self.passed, other)) for other in others)
+        return max(own * (theirs < _CONFIRMED * own) for own, theirs in pairs)
+
+    def unexplained(self) -> float:
         """The most power in a ring of weakly passed frequencies that the scene cannot account for."""
-        # For each ring that is well passed: where it ends, and the scene's power times radius^fall.
-        scenes = [
-            (self.radii[ring[-1]], _power(self.powers[ring] / self.passed[ring] * self.radii[ring] ** _FALL))
-            for ring in _rings(self.passed > _WELL_PASSED)
-        ]
-        even = peaked = 0.0
-        for ring in _rings(self.passed <= _WELL_PASSED) if scenes else ():
-            scene = min((level for end, level in scenes if end <= self.radii[ring[-1]]), default=scenes[0][1])
-            explained, powers = (
-                _ALLOWANCE * scene * self.passed[ring] / self.radii[ring] ** _FALL,
-                self.powers[ring],
-            )
-            weakest = np.argsort(explained)[: max(len(ring) // 2, _FEWEST_FREQUENCIES)]
+        passed, clear = self.passed / self.radii**_FALL, _rings(self.passed > _WELL_PASSED)
+        scenes, most = (
+            np.minimum.accumulate([_power(self.powers[ring] / passed[ring]) for ring in clear]),
+            0.0,
+        )
+        for ring in _rings(self.passed <= _WELL_PASSED) if clear else ():
+            scene = scenes[max(0, sum(each[-1] < ring[-1] for each in clear) - 1)]
+            weakest = ring[np.argsort(passed[ring])[: max(len(ring) // 2, _FEWEST_FREQUENCIES)]]
             # Less two standard errors, of frequencies that the taper has made alike.
-            chance = 1 + 4 / math.sqrt(len(weakest))
-            even = max(even, _power(powers[weakest]) / chance - np.median(explained[weakest]))
-            peaked = max(peaked, powers.mean() / chance - explained.mean())
-        return Floors(even, peaked)
+            power = _power(self.powers[weakest]) / (1 + 4 / math.sqrt(len(weakest)))
+            most = max(most, power - _ALLOWANCE * scene * float(passed[weakest].mean()))
+        return most
 
 
 def _rings(is_member: NDArray) -> list[NDArray]:

@@ -30,6 +30,8 @@ _MOST_GROWTH, _MOST_GROWTH_IF_FOUND = 1.2, 1.35
 # The positions on which the solver is tried, the share of their samples that is held out, and the least error
 # in those, relative to σ, that shows them to be noisy.
 _TRIAL_POSITIONS, _HELD_OUT, _LEAST_ERROR = 2**12, 0.05, 0.6
+# In the data's spread: how much farther than its neighbours' range an outlier lies. Glints lie nearer.
+_OUTLYING = 3.0
 # A patch and a search window of the solver, for each number of axes.
 _REACHES = {1: 600, 2: 32}
 _REACH_IN_A_VOLUME = 14
@@ -90,7 +92,7 @@ class FittedFilling:
         if not gaps.any():
             return denoise_part(options, self.denoiser, part) if self.denoiser else given
         # Outliers stay as they are, but nothing is filled from them.
-        lone = np.stack(list(map(lone_samples, given, self.spreads / 2)))
+        lone = np.stack(list(map(lone_samples, given, _OUTLYING * self.spreads)))
         planes, method = np.where(lone, np.nan, given), options.method
         if self.denoiser:
             planes = denoise_part(

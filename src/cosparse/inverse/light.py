@@ -50,7 +50,9 @@ class Light:
         if recording.backgrounds is None:
             plane = denoised.mean(axis=0)
             least = max(float(recording.least[channel]), least_offset(plane, curve))
-            self.background = background_of(plane, self.seen, self.psf, curve).clip(least)
+            self.background = background_of(plane, self.seen, self.psf, curve, observation.circular).clip(
+                least
+            )
         else:
             self.background = recording.backgrounds[channel]
         dark = float(curve(np.mean(self.background)))

@@ -26,11 +26,11 @@ class Effort(NamedTuple):
     ridge: Ridge = Ridge(0.9, -0.1)
 
 
-#: For each quality. Between exact samples, larger groups predict better, and fewer steps suffice.
+#: For each quality. Between exact samples, larger groups predict better.
 EFFORTS = {"fast": Effort(18, 32, 30), "balanced": Effort(42, 32, 25), "best": Effort(72, 48, 16)}
 INTERPOLATING_EFFORTS = {
     "fast": Effort(18, 32, 30, Ridge(0.8, 0.1)),
-    "balanced": Effort(36, 48, 30, Ridge(0.75, 0.15)),
+    "balanced": Effort(40, 48, 34, Ridge(0.8, 0.1)),
     "best": Effort(60, 64, 20, Ridge(0.7, 0.2)),
 }
 # The model is relearned, and patches are matched again, once in this many steps.

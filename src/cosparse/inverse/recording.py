@@ -1,12 +1,12 @@
 """How an item was recorded: its PSFs and noise, the least noise that it is safe to assume, and its bounds."""
 
-import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ..choices import NoiseKind
 from ..kernels.blur import blur
 from ..noise.drawing import variances_at
 from ..noise.model import NoiseModel
@@ -18,11 +18,14 @@ from .gappy_noise import measure_between_gaps
 from .gaps import filled, typical_levels
 from .hot_pixels import replace_hot_pixels
 from .source_noise import with_source_noise
+from .windows import by_contrast
 
+# The positions in the window whose spectrum is examined. It takes many to resolve a PSF's nulls.
+_POSITIONS = 2**17
 # The least noise that is assumed, relative to the data's spread.
 _LEAST_NOISE = 1e-4
-# If the floor that counts peaks is this many times the other, the noise has a spectrum that was held back.
-_PEAKED = 1.4
+# If the floor for stripes is this many times the other, the noise has a spectrum that was held back.
+_PEAKED = 4.0
 
 
 @dataclass(frozen=True)
@@ -85,69 +88,58 @@ class Recording:
 
 
 def measure_recording(
-    imaging: Imaging, options: Options, source: Source, item: tuple[int, ...], windows: Sequence[Excerpt]
-) -> tuple[Recording, list[Excerpt], list[Excerpt]]:
-    """The recording of an item, the excerpts in which its noise was measured, and the `windows` mended."""
+    imaging: Imaging, options: Options, source: Source, item: tuple[int, ...]
+) -> tuple[Recording, list[Excerpt]]:
+    """The recording of an item, and the excerpts in which its noise was measured."""
     raw, is_complex = draw_excerpts(options, source, item), options.dtype.kind == "c"
     count, typical = len(raw[0].planes), typical_levels(raw)
     noise, excerpts = measure_between_gaps(options, source, item, raw)
     psfs, unknown = np.broadcast_to(imaging.psfs, (count, *imaging.psfs.shape[1:])), np.zeros(count)
     backgrounds = None if imaging.backgrounds is None else np.broadcast_to(imaging.backgrounds, count)
     recording = Recording(
-        psfs,
-        backgrounds,
-        imaging.removes_outliers,
-        is_complex,
-        noise,
-        noise,
-        typical,
-        unknown,
-        unknown,
-        unknown,
+        psfs, backgrounds, imaging.removes_outliers, is_complex, noise, noise, typical, *[unknown] * 3
     )
-    windows = list(map(recording.mended, windows))
-    stack = np.stack([each.planes for each in windows], axis=1).astype(float)
+    window = recording.mended(by_contrast(options, source, item, psfs, _POSITIONS)[0])
 
-    @functools.cache
-    def measured_as(kind: str) -> NoiseModel:
-        return measure_between_gaps(replace(options, noise=kind), source, item, raw)[0]  # type: ignore[arg-type]
+    def measured_as(kind: NoiseKind) -> NoiseModel:
+        return measure_between_gaps(replace(options, noise=kind), source, item, raw)[0]
 
     is_blind = options.noise == "auto" and options.sigma is None
     if is_blind and not is_complex:
-        recording = replace(
-            recording, noise=with_source_noise(noise, stack, psfs, lambda: measured_as("poisson"))
-        )
-    variances = (
-        np.stack([recording.variances(options, each) for each in windows], axis=1)
-        .reshape(count, -1)
-        .mean(axis=1)
+        noise = with_source_noise(noise, window.planes, psfs, lambda: measured_as("poisson"))
+        recording = replace(recording, noise=noise)
+    variances = recording.variances(options, window).reshape(count, -1).mean(axis=1)
+    colouring, assumed = _assumed(
+        recording, window.planes.astype(float), variances, measured_as if is_blind else None
     )
-    floors, peaked = np.transpose(
-        [
-            np.mean([floors_of(plane, *rest) for plane in planes], axis=0)
-            for planes, *rest in zip(stack, psfs, variances, strict=True)
-        ]
-    )
-    if noise.spectrum is not None:  # The floors have seen its peak, which the model accounts for.
-        floors /= np.quantile(noise.spectrum, 0.95)
-    colouring = noise
-    if is_blind:  # "auto" holds back what may be signal.
-        floors = np.maximum(floors, _usual(measured_as("gaussian"), typical))
-        if noise.spectrum is None and (peaked > _PEAKED * np.maximum(floors, variances)).any():
-            colouring, floors = _above_floors(measured_as("correlated"), floors, typical)
-    units = np.sqrt(
-        np.max([variances, floors, _LEAST_NOISE**2 * stack.reshape(count, -1).var(axis=1)], axis=0)
-    )
-    units[units == 0] = units.max() or 1.0
-    nonnegative = (
-        not is_complex and _are_counts(recording, raw) if imaging.nonnegative is None else imaging.nonnegative
-    )
+    nonnegative = imaging.nonnegative
+    if nonnegative is None:
+        nonnegative = not is_complex and _are_counts(recording, raw)
     least = np.full(count, 0.0 if nonnegative else -np.inf)
-    return (
-        replace(recording, colouring=colouring, sigmas=np.sqrt(variances), units=units, least=least),
-        excerpts,
-        windows,
+    return replace(
+        recording, colouring=colouring, sigmas=np.sqrt(variances), units=np.sqrt(assumed), least=least
+    ), excerpts
+
+
+def _assumed(
+    recording: Recording,
+    planes: NDArray,
+    variances: NDArray,
+    measured_as: Callable[[NoiseKind], NoiseModel] | None,
+) -> tuple[NoiseModel, NDArray]:
+    """The correlations and the variances that it is safe to assume. A noise that was named is not measured again."""
+    colouring, typical = recording.noise, recording.typical
+    floors, peaked = np.transpose(list(map(floors_of, planes, recording.psfs, variances)))
+    if colouring.spectrum is not None:  # The floors have seen its peak, which the model accounts for.
+        floors /= np.quantile(colouring.spectrum, 0.95)
+    if measured_as:  # "auto" holds back what may be signal.
+        floors = np.maximum(floors, _usual(measured_as("gaussian"), typical))
+        if colouring.spectrum is None and (peaked > _PEAKED * np.maximum(floors, variances)).any():
+            colouring, floors = _above_floors(measured_as("correlated"), floors, typical)
+    assumed = np.max(
+        [variances, floors, _LEAST_NOISE**2 * planes.reshape(len(planes), -1).var(axis=1)], axis=0
     )
+    return colouring, np.where(assumed > 0, assumed, assumed.max() or 1.0)
 
 
 def _above_floors(noise: NoiseModel, floors: NDArray, levels: NDArray) -> tuple[NoiseModel, NDArray]:

@@ -25,18 +25,18 @@ _LEAST_RISE = 3.0
 
 
 def with_source_noise(
-    noise: NoiseModel, stack: NDArray, psfs: NDArray, as_photons: Callable[[], NoiseModel]
+    noise: NoiseModel, planes: NDArray, psfs: NDArray, as_photons: Callable[[], NoiseModel]
 ) -> NoiseModel:
-    """Turn constant curves into lines where finite windows (channels, windows, *space) show that they rise.
+    """Turn constant curves into lines where finite planes show that they rise.
 
     Whatever leaks through the PSF makes the gain too high, as it does in the fit `as_photons`, so the lesser
     of the two is taken.
     """
-    curves = noise.channel_curves(len(stack))
-    lines = list(map(_line, curves, stack, psfs))
+    curves = noise.channel_curves(len(planes))
+    lines = list(map(_line, curves, planes, psfs))
     if not any(lines):
         return noise
-    fitted = as_photons().channel_curves(len(stack))
+    fitted = as_photons().channel_curves(len(planes))
     return replace(noise, curves=tuple(map(_gentler, curves, lines, fitted)))
 
 
@@ -47,11 +47,11 @@ def _gentler(constant: VarianceCurve, line: VarianceCurve | None, other: Varianc
     return replace(line, variances=(variance, variance + min(line.gain, other.gain) * (top - sky)))
 
 
-def _line(curve: VarianceCurve, windows: NDArray, psf: NDArray) -> VarianceCurve | None:
+def _line(curve: VarianceCurve, plane: NDArray, psf: NDArray) -> VarianceCurve | None:
     if len(curve.levels) > 1 or curve.is_silent:
         return None
-    variance, sky = curve.variances[0], float(np.median(windows))
-    planes = windows.astype(float) - sky
+    variance, sky = curve.variances[0], float(np.median(plane))
+    planes = plane[None].astype(float) - sky
     light = blur(planes, [1.0] * psf.ndim)
     if filling(light) > _SPARSE or not (is_source := light > _SOURCE * variance**0.5).any():
         return None

@@ -32,6 +32,8 @@ _SIEVES: dict[float | None, float] = {0.0: 0.1, 0.55: 0.07, 1.0: 0.04, 1.4: 0.03
 _SPARSE, _DENSE = 0.5, 0.2
 # The share of the risk that one more estimate must save.
 _PRICE = 0.002
+# The risk sees only what the PSF passes, and the solver gains most beyond that. So its share is multiplied.
+_SOLVER_FAVOUR = 2.0
 
 
 class Ascent(NamedTuple):
@@ -83,9 +85,15 @@ def choose_recipes(
         if annealed:
             results.append(trial.joined([each[:, channel] for each in annealed]))
         prices = [_PRICE, *(_SIEVES[each.sieve] for each in ascents[1:]), _PRICE][: len(results)]
-        shares = trial.split.best_weights(np.stack(results), prices).tolist()
+        shares = trial.split.best_weights(np.stack(results), prices)
+        if annealed and shares[-1] < 1:
+            shares *= max(0, 1 - _SOLVER_FAVOUR * shares[-1]) / (1 - shares[-1])
         recipes.append(
-            tuple(each._replace(share=share) for each, share in zip(ascents, shares, strict=False) if share)
+            tuple(
+                each._replace(share=share)
+                for each, share in zip(ascents, shares.tolist(), strict=False)
+                if share
+            )
         )
     return recipes
 
