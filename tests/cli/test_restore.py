@@ -69,7 +69,9 @@ def test_deblur_takes_the_optics_from_ome(cli, kind):
     result = cli("deblur a.ome.tif -o b.ome.tif")
     assert result.status == 0
     assert any("--kind was taken to be widefield" in line for line in result.err) == (kind == "widefield")
-    assert min(map(gain_over, tifffile.imread("b.ome.tif"), counts, truth)) > 4
+    for sharp, given, scene in zip(tifffile.imread("b.ome.tif"), counts, truth, strict=True):
+        before, after = np.corrcoef([each.ravel() for each in (scene, given, sharp)])[0, 1:]
+        assert after > max(0.85, before + 0.05)
     typed = f"--kind {kind} --na 1.2 --wavelength 0.45 0.68 --axes CZYX --spacing 1 0.2 0.06 0.06"
     np.save("a.npy", counts)
     assert cli(f"deblur a.npy -o b.npy {typed}").status == 0

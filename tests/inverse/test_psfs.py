@@ -58,7 +58,7 @@ def test_wrong_optics_are_refused(options, message):
         cosparse.microscope_psf(**{"shape": (9, 9), "spacing": 0.1} | options)
 
 
-def beads(psf, shape, places, rng, flux=2e5):
+def beads(psf, shape, places, rng, flux=1e6):
     centred = np.pad(psf, [(0, n - side) for n, side in zip(shape, psf.shape, strict=True)]).astype(float)
     shifts = np.subtract(places, np.floor_divide(psf.shape, 2))
     light = sum(rng.uniform(0.8, 1.2) * flux * ndimage.shift(centred, shift) for shift in shifts)

@@ -153,11 +153,13 @@ def _averaged(
 
 def _without_noise(mean: NDArray, sigmas: NDArray) -> NDArray:
     """Each sample from the least blur in which it is significant, or 0. Clipping alone would add light."""
-    psf = np.zeros_like(mean)
-    for width in reversed(_WIDTHS):
-        smooth = ndimage.gaussian_filter(mean, width)
-        is_lit = smooth > _SIGNIFICANT * sigmas * _noise_gain(width, mean.ndim)
-        # Light that the blur spread from the core is not where the blur shows it.
-        psf = np.where(is_lit, ndimage.gaussian_filter(mean, width / 2) if width > _WIDTHS[0] else mean, psf)
+    psf = np.where(ndimage.gaussian_filter(mean, _WIDTHS[0]) > _SIGNIFICANT / 2 * sigmas, mean, 0)
+    is_open = psf == 0
+    for width in _WIDTHS:
+        # Of the open samples alone, so that the core's light is not spread.
+        shares = ndimage.gaussian_filter(is_open.astype(float), width).clip(1e-3)
+        smooth = ndimage.gaussian_filter(is_open * mean, width) / shares
+        is_lit = is_open & (smooth > _SIGNIFICANT * sigmas * _noise_gain(width, mean.ndim))
+        psf[is_lit], is_open = smooth[is_lit], is_open & ~is_lit
     labels = ndimage.label(ndimage.binary_dilation(psf > 0))[0]
     return psf.clip(0) * (labels == labels[*np.floor_divide(mean.shape, 2)])

@@ -53,10 +53,10 @@ def fit_deconvolution(
         )
         if not is_light or math.prod(options.extent) < _FEWEST_TO_TRY:
             return fitted
-        # In a volume of counts the solver adds little, and takes ten times as long.
-        is_thorough = (
-            len(options.extent) <= 2 or not recording.has_photons or options.method.quality == "best"
-        )
+        # In a volume of counts the solver adds little, and takes ten times as long. It would also take noise
+        # that no model shows for texture.
+        is_slow = len(options.extent) > 2 and recording.has_photons and options.method.quality != "best"
+        is_thorough = not (is_slow or recording.has_unknown_noise)
         parts = _trial_windows(options, source, item, recording.psfs)
         windows = [fitted.window(options, recording.mended(part)) for part in parts]
         return replace(

@@ -26,6 +26,8 @@ _RINGS, _FEWEST_FREQUENCIES = 24, 24
 # The doubt grows from none to all between these shares of the plane that its light fills. Among sparse
 # sources, the background is a bound that keeps errors from growing.
 _FILLINGS = 0.15, 0.35
+# A model is wrong if the data has less than this share of its power at the nulls.
+_REFUTED = 0.4
 # Third differences must be so many times stronger across JPEG's seams than between them, along both axes. Its
 # errors lie at few frequencies, where they have about this share of the excess for their power.
 _BLOCK, _SEAM_BY_CHANCE, _SEAM_SHARE = 8, 1.7, 0.15
@@ -61,6 +63,20 @@ def floors_of(plane: NDArray, psf: NDArray, variance: float) -> Floors:
     return Floors(max(share * even, _blocking(plane)), share * max(peaks, default=0.0))
 
 
+def is_refuted(plane: NDArray, psf: NDArray, powers: NDArray) -> bool:
+    """Whether noise with these `powers`, at the frequencies of `rfftn`, is more than the PSF's nulls hold.
+
+    Noise is not blurred, so what has the nulls of the PSF is the scene.
+    """
+    spectrum = _Spectrum(plane, psf)
+    shares = spectrum.powers / powers.ravel()[spectrum.order].clip(1e-3 * powers.mean())
+    rings = np.array_split(
+        np.arange(len(shares)), np.clip(len(shares) // (8 * _FEWEST_FREQUENCIES), 1, _RINGS)
+    )
+    nulls = (ring[np.argsort(spectrum.passed[ring])[: len(ring) // 8 + 1]] for ring in rings)
+    return bool(np.median([_power(shares[each]) for each in nulls][: len(rings) // 2 + 1]) < _REFUTED)
+
+
 class _Spectrum:
     """A plane's periodogram and what the PSF passes, as flat arrays by rising frequency."""
 
@@ -83,7 +99,7 @@ class _Spectrum:
         taper = functools.reduce(np.multiply.outer, tapers)
         transform = fft.rfftn(taper * (plane - np.average(plane, weights=taper)))
         self.powers = np.abs(transform.ravel()[order]) ** 2 / np.sum(taper**2)
-        self.radii, self.passed, self.passed_if = radii[order], passed(1), passed
+        self.order, self.radii, self.passed, self.passed_if = order, radii[order], passed(1), passed
 
     def doubtful(self) -> float:
         """The most power in a ring of those frequencies at which an error in the PSF's width would matter."""
@@ -104,11 +120,12 @@ class _Spectrum:
             np.minimum.accumulate([_power(self.powers[ring] / passed[ring]) for ring in clear]),
             0.0,
         )
-        for ring in _rings(self.passed <= _WELL_PASSED) if clear else ():
+        weak = _rings(self.passed <= _WELL_PASSED) if clear else []
+        for ring in weak:
             scene = scenes[max(0, sum(each[-1] < ring[-1] for each in clear) - 1)]
             weakest = ring[np.argsort(passed[ring])[: max(len(ring) // 2, _FEWEST_FREQUENCIES)]]
-            # Less two standard errors, of frequencies that the taper has made alike.
-            power = _power(self.powers[weakest]) / (1 + 4 / math.sqrt(len(weakest)))
+            # Less what the highest of so many rings has by chance.
+            power = _power(self.powers[weakest]) / (1 + math.sqrt(5 * math.log(len(weak)) / len(weakest)))
             most = max(most, power - _ALLOWANCE * scene * float(passed[weakest].mean()))
         return most
 

@@ -17,7 +17,7 @@ from ..pipeline.excerpts import Excerpt, draw_excerpts, read_excerpts
 from ..pipeline.fit import Fitted, fit_method
 from ..pipeline.options import Options
 from ..pipeline.source import Source
-from .gappy_noise import FEW_GAPS, measure_between_gaps, variogram
+from .gappy_noise import has_many_gaps, measure_between_gaps, variogram
 from .gaps import filled, typical_levels
 from .lone_samples import lone_samples
 from .mask import Mask
@@ -47,7 +47,7 @@ def fit_filling(options: Options, source: Source, item: tuple[int, ...]) -> "Fit
     is_level = (
         (near > _EVIDENT_NOISE * clean.spreads) & (far < _MOST_GROWTH * near) & (near < _MOST_GROWTH * far)
     )
-    has_few_gaps, is_noisy = np.isnan(stack).mean() < FEW_GAPS, np.ones(len(stack), bool)
+    has_few_gaps, is_noisy = not has_many_gaps(stack), np.ones(len(stack), bool)
     if not (is_told or has_few_gaps or is_level.any()):
         return clean
     noise, excerpts = measure_between_gaps(options, source, item, raw)
@@ -91,20 +91,23 @@ class FittedFilling:
         first, solving, last = split_progress(options.progress, [bool(self.denoiser), 2, bool(self.denoiser)])
         if not gaps.any():
             return denoise_part(options, self.denoiser, part) if self.denoiser else given
-        # Outliers stay as they are, but nothing is filled from them.
-        lone = np.stack(list(map(lone_samples, given, _OUTLYING * self.spreads)))
-        planes, method = np.where(lone, np.nan, given), options.method
+        known, method = given, options.method
         if self.denoiser:
-            planes = denoise_part(
-                replace(options, progress=first), self.denoiser, part._replace(planes=planes)
+            known = denoise_part(
+                replace(options, progress=first), self.denoiser, part._replace(planes=given.copy())
             )
             method = replace(method, quality="balanced" if method.quality == "best" else "fast")
-        planes = _solved(planes, self.typical, replace(options, method=method), solving)
-        np.copyto(planes, given, where=~(gaps | lone))
-        if self.denoiser:
-            guessed = part._replace(planes=planes, replaced=gaps | lone)
-            planes = denoise_part(replace(options, progress=last), self.denoiser, guessed)
-        return np.where(lone, given, planes)
+        # Outliers stay, but nothing is filled from them.
+        lone = np.stack(list(map(lone_samples, known, _OUTLYING * self.spreads)))
+        solved = _solved(
+            np.where(lone, np.nan, known), self.typical, replace(options, method=method), solving
+        )
+        guessed = part._replace(planes=np.where(gaps, solved, given), replaced=gaps)
+        return (
+            denoise_part(replace(options, progress=last), self.denoiser, guessed)
+            if self.denoiser
+            else guessed.planes
+        )
 
 
 def _solved(planes: NDArray, typical: NDArray, options: Options, progress: Progress | None) -> NDArray:

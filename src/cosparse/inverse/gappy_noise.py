@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import uniform_filter
+from scipy.ndimage import maximum_filter, uniform_filter
 
 from ..arrays.layout import Region, result_dtype
 from ..noise.curve import VarianceCurve
@@ -18,29 +18,38 @@ from ..pipeline.source import Source
 
 # A gap takes its noise from a sample within this distance, and has so many tries to find one.
 _REACH, _TRIES = 3, 12
-#: Up to this share, filled gaps do not disturb the estimator.
-FEW_GAPS = 0.08
+# Up to this share, gaps do not disturb the estimator.
+_FEW_GAPS = 0.06
 _FEWEST_PAIRS = 200
 
 
 def measure_between_gaps(
     options: Options, source: Source, item: tuple[int, ...], raw: Sequence[Excerpt]
 ) -> tuple[NoiseModel, list[Excerpt]]:
-    """The noise of an item with these excerpts, and the same with noise like that around them in their gaps.
+    """The noise of an item with these excerpts, and the excerpts in which it was measured.
 
-    Where many were filled, they show only how the noise varies. Its strength is then the variogram's.
+    Many gaps are first filled with noise like that around them. That shows only how the noise varies, so its
+    strength is then the variogram's.
     """
     stack = np.stack([each.planes for each in raw], axis=1)
-    gaps = np.isnan(stack)
+    if not has_many_gaps(stack):
+        return measure_noise(options, source, item)[:2]
     noise, excerpts = measure_noise(replace(options, missing=None), _Completed(options, source), item)[:2]
-    is_given = options.sigma is not None or isinstance(options.noise, NoiseModel)
-    if is_given or gaps.mean() - np.mean([np.isnan(each.planes) for each in excerpts]) < FEW_GAPS:
+    if options.sigma is not None or isinstance(options.noise, NoiseModel):
         return noise, excerpts
     curves = tuple(map(_levelled, noise.channel_curves(len(stack)), stack))
     sigma = math.sqrt(
         np.mean([curve(np.nanmedian(planes)) for curve, planes in zip(curves, stack, strict=True)])
     )
     return replace(noise, sigma=sigma, curves=curves, spectrum=None, mixing=None, processed=False), excerpts
+
+
+def has_many_gaps(stack: NDArray) -> bool:
+    """Whether gaps beside known samples are too common, in excerpts (channels, excerpts, *space)."""
+    if not (gaps := np.isnan(stack)).any():
+        return False
+    is_near = maximum_filter(~gaps, 3, axes=range(2, stack.ndim))
+    return bool(gaps[is_near].mean() > _FEW_GAPS)
 
 
 def _levelled(curve: VarianceCurve, planes: NDArray) -> VarianceCurve:

@@ -5,6 +5,7 @@ for a lone sample is C⁻¹, and that for a point of light Hᵀ C⁻¹. A sample
 significant response, and the second gives less all around it.
 """
 
+import itertools
 import math
 
 import numpy as np
@@ -20,6 +21,8 @@ _NOISE_POWER = 0.003
 _SIGNIFICANT, _OVER_A_POINT = 6.0, 1.2
 # The neighbourhood, and the share of its strongest response under which another is taken for an echo.
 _SIDE, _ECHO = 5, 0.5
+# The most by which an error and a height may differ.
+_LIKE = 1.7
 _MOST_ROUNDS, _COMPLETING_STEPS = 6, 10
 
 
@@ -42,6 +45,9 @@ def replace_hot_pixels(plane: NDArray, seen: NDArray, psf: NDArray, curve: Varia
         new = seen & ~found & (sizes > _SIGNIFICANT * max(spread, 1e-4 * float(unit)))
         # Counts are skewed, so the variance is that halfway to the sample.
         new[new] = sizes[new] > _SIGNIFICANT * np.sqrt(curve(plane[new] - errors[new] / 2))
+        # The error of a true outlier is its height. A bright star rings, with errors that are not.
+        shares = _heights(convolution.cropped(values)[0], new) * unit / errors[new]
+        new[new] = (shares > 1 / _LIKE) & (shares < _LIKE)
         if new.any():
             points = unit * np.abs(convolution.cropped(convolution.filter(values, point))[0])
             new &= sizes > maximum_filter(np.maximum(_OVER_A_POINT * points, _ECHO * sizes), _SIDE)
@@ -52,3 +58,14 @@ def replace_hot_pixels(plane: NDArray, seen: NDArray, psf: NDArray, curve: Varia
         convolution.complete(values, ~convolution.padded((seen & ~found)[None]), precision, _COMPLETING_STEPS)
     plane[found] = centre + unit * convolution.cropped(values)[0][found]
     return found
+
+
+def _heights(plane: NDArray, where: NDArray) -> NDArray:
+    """How far some samples lie over the median of their neighbourhood along the last two axes."""
+    places, near = np.nonzero(where), []
+    for steps in itertools.product(
+        (-2, -1, 0, 1, 2) if plane.ndim == 1 else (-1, 0, 1), repeat=min(plane.ndim, 2)
+    ):
+        moved = zip(places, (0,) * (plane.ndim - len(steps)) + steps, plane.shape, strict=True)
+        near.append(plane[tuple(np.abs(at + step).clip(0, length - 1) for at, step, length in moved)])
+    return plane[places] - np.median(near, axis=0)

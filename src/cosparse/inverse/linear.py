@@ -28,8 +28,8 @@ from .solver import restore
 _SMOOTH = 0.25
 # No measurement is trusted to have less than this share of the mean variance.
 _LEAST_VARIANCE = 0.05
-# A lone measurement is an outlier if this share of it is left when the operator has done its best.
-_UNEXPLAINED = 0.5
+# A lone measurement is an outlier if this share of it is left after so many steps of fitting it.
+_UNEXPLAINED, _FEW_STEPS = 0.5, 3
 
 
 def solve(
@@ -129,7 +129,9 @@ class Linear(Measurement):
         self.values = np.where(gaps, 0, values).ravel()
         sizes = np.where(gaps, np.nan, np.abs(values) if np.iscomplexobj(values) else values)
         if not gaps.all() and (lone := lone_samples(sizes, float(np.nanstd(sizes))).ravel()).any():
-            self.weights[lone & (np.abs(self.leftover(lone.astype(values.dtype))) > _UNEXPLAINED)] = 0
+            self.weights[
+                lone & (np.abs(self.leftover(lone.astype(values.dtype), _FEW_STEPS)) > _UNEXPLAINED)
+            ] = 0
         if sigmas is not None and sigmas.any():
             self.weights *= sigmas.mean() / sigmas
         self.values = self.weights * self.values

@@ -87,10 +87,10 @@ class Measurement(ABC):
             )
         return x
 
-    def leftover(self, y: NDArray) -> NDArray:
-        """The part of some values that no x can explain."""
+    def leftover(self, y: NDArray, steps: int = _FITTING_STEPS) -> NDArray:
+        """The part of some values that no x can explain, as far as so many steps can tell."""
         right = self.adjoint(y)
-        x = conjugate_gradients(lambda x: self.adjoint(self.forward(x)), right, 0 * right, _FITTING_STEPS)
+        x = conjugate_gradients(lambda x: self.adjoint(self.forward(x)), right, 0 * right, steps)
         return y - self.forward(x)
 
     def unexplained_noise(self) -> float:

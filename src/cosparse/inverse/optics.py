@@ -129,11 +129,18 @@ def _intensity(radii: NDArray, depths: NDArray, na: float, wavelength: float, in
 
 
 def _through_pinhole(profiles: NDArray, radii: NDArray, opening: float) -> NDArray:
-    """Each radial profile's mean over a disc of radius `opening`, whose centre is at each of the radii."""
-    rings, angles = np.sqrt((np.arange(12) + 0.5) / 12) * opening, (np.arange(8) + 0.5) * np.pi / 8
-    points = np.outer(rings, np.exp(1j * angles)).ravel()
-    distances = np.abs(radii[:, None] + points)
-    return np.stack([np.interp(distances, radii, profile).mean(axis=1) for profile in profiles])
+    """Each radial profile's sum over a disc of radius `opening`, whose centre is at each of the radii."""
+    step = radii[1]
+    if opening < 2 * step:
+        return profiles
+    gathered = np.empty_like(profiles)
+    for at, distance in enumerate(radii.clip(1e-9 * step)):
+        near = slice(max(1, int((distance - opening) / step)), int((distance + opening) / step) + 2)
+        rings = radii[near]
+        # The angle of each ring about the axis that lies within the disc, by the law of cosines.
+        arcs = np.arccos(((rings**2 + distance**2 - opening**2) / (2 * rings * distance)).clip(-1, 1))
+        gathered[:, at] = profiles[:, near] @ (arcs * rings)
+    return gathered
 
 
 def _on_pixels(

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from ..choices import NoiseKind
 from ..kernels.blur import blur
-from ..noise.drawing import variances_at
+from ..noise.drawing import spectra_on, variances_at
 from ..noise.model import NoiseModel
 from ..pipeline.excerpts import Excerpt, draw_excerpts
 from ..pipeline.options import Options
 from ..pipeline.source import Source
-from .doubt import floors_of
+from .doubt import floors_of, is_refuted
 from .gappy_noise import measure_between_gaps
 from .gaps import filled, typical_levels
 from .hot_pixels import replace_hot_pixels
@@ -24,8 +24,9 @@ from .windows import by_contrast
 _POSITIONS = 2**17
 # The least noise that is assumed, relative to the data's spread.
 _LEAST_NOISE = 1e-4
-# If the floor for stripes is this many times the other, the noise has a spectrum that was held back.
-_PEAKED = 4.0
+# The noise has a spectrum that was held back if the floor for stripes is so many times the other, or if that is
+# so many times the model's variance and its σ is this share of the data's spread.
+_PEAKED, _STRONG = 4.0, 0.15
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,11 @@ class Recording:
         """Whether the noise grows with the level as that of light does."""
         return any(curve.gain > 0 or curve.speckle for curve in self.noise.curves)
 
+    @property
+    def has_unknown_noise(self) -> bool:
+        """Whether the data shows noise that the model lacks."""
+        return self.colouring is not self.noise
+
     def mended(self, part: Excerpt) -> Excerpt:
         """The part with a guess in place of its gaps and outliers, which are marked as replaced."""
         planes, seen = filled(part.planes, self.typical), ~np.isnan(part.planes)
@@ -105,6 +111,11 @@ def measure_recording(
         return measure_between_gaps(replace(options, noise=kind), source, item, raw)[0]
 
     is_blind = options.noise == "auto" and options.sigma is None
+    if is_blind and (spectra := spectra_on(noise, window.planes.shape[1:])) is not None:
+        powers = recording.variances(options, window)[0].mean() * spectra.mean(axis=0)
+        if powers.any() and is_refuted(window.planes[0].astype(float), psfs[0], powers):
+            noise = measured_as("gaussian")
+            recording = replace(recording, noise=noise)
     if is_blind and not is_complex:
         noise = with_source_noise(noise, window.planes, psfs, lambda: measured_as("poisson"))
         recording = replace(recording, noise=noise)
@@ -129,16 +140,19 @@ def _assumed(
 ) -> tuple[NoiseModel, NDArray]:
     """The correlations and the variances that it is safe to assume. A noise that was named is not measured again."""
     colouring, typical = recording.noise, recording.typical
+    totals = planes.reshape(len(planes), -1).var(axis=1)
     floors, peaked = np.transpose(list(map(floors_of, planes, recording.psfs, variances)))
     if colouring.spectrum is not None:  # The floors have seen its peak, which the model accounts for.
         floors /= np.quantile(colouring.spectrum, 0.95)
     if measured_as:  # "auto" holds back what may be signal.
         floors = np.maximum(floors, _usual(measured_as("gaussian"), typical))
-        if colouring.spectrum is None and (peaked > _PEAKED * np.maximum(floors, variances)).any():
+        is_missed = (floors > _PEAKED * variances) & (floors > _STRONG**2 * totals)
+        if (
+            colouring.spectrum is None
+            and (is_missed | (peaked > _PEAKED * np.maximum(floors, variances))).any()
+        ):
             colouring, floors = _above_floors(measured_as("correlated"), floors, typical)
-    assumed = np.max(
-        [variances, floors, _LEAST_NOISE**2 * planes.reshape(len(planes), -1).var(axis=1)], axis=0
-    )
+    assumed = np.max([variances, floors, _LEAST_NOISE**2 * totals], axis=0)
     return colouring, np.where(assumed > 0, assumed, assumed.max() or 1.0)
 
 
