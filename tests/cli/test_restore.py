@@ -47,9 +47,10 @@ def test_deblur_takes_the_options_of_counts(cli, noisy):
 
 
 OME = """<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"><Instrument ID="Instrument:0">
-<Objective ID="Objective:0" LensNA="0.3"/><Objective ID="Objective:1" LensNA="1.2" Immersion="Water"/></Instrument>
-<Image ID="Image:0"><ObjectiveSettings ID="Objective:1"/><Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="float"
-SizeX="48" SizeY="48" SizeZ="12" SizeC="2" SizeT="1" PhysicalSizeX="60" PhysicalSizeXUnit="nm" PhysicalSizeY="0.06"
+<Objective ID="Objective:0" LensNA="0.3"/><Objective ID="Objective:1" LensNA="1.2" Immersion="Water"/>
+</Instrument><Image ID="Image:0"><ObjectiveSettings ID="Objective:1"/>
+<Pixels ID="Pixels:0" DimensionOrder="XYZCT" Type="float" SizeX="48" SizeY="48" SizeZ="12" SizeC="2" SizeT="1"
+PhysicalSizeX="60" PhysicalSizeXUnit="nm" PhysicalSizeY="0.06"
 PhysicalSizeZ="0.2"><Channel ID="Channel:0:0" EmissionWavelength="450" {mode}/>
 <Channel ID="Channel:0:1" EmissionWavelength="0.68" EmissionWavelengthUnit="um" {mode}/>
 <TiffData/></Pixels></Image></OME>"""

@@ -21,7 +21,7 @@ _RIPPLES, _MARGIN = (0.4, 1.0), 1.7
 def background_of(
     plane: NDArray, seen: NDArray, psf: NDArray, curve: VarianceCurve, circular: Sequence[bool]
 ) -> NDArray:
-    """For a denoised plane whose noise had this curve. It lies on a plateau, and far under whatever has none."""
+    """For a denoised plane whose noise had this curve. It lies on a plateau, and far under a slope."""
     sides = np.maximum(np.multiply(psf.shape, 2), max(_SMALLEST_CELL, _CELL_SIZE ** (1 / plane.ndim)))
     counts = np.maximum(plane.shape // sides, 1).astype(int)
     edges = [

@@ -108,7 +108,7 @@ class FittedDeconvolution:
                 annealed, predicted = observation.annealed(options.method, options.n_jobs, annealing)
                 for at, share in enumerate(shares):
                     if doubts[at] > _SLIGHT_DOUBT:
-                        # What was removed only out of doubt may be signal. It comes back, though not sharpened.
+                        # What was removed only out of doubt may be signal. It comes back, unsharpened.
                         annealed[at] += doubts[at] * (denoised[at] - predicted[at])
                     result[at] += share * annealed[at]
         for plane, given, least in zip(result, part.planes, recording.least, strict=True):

@@ -16,8 +16,8 @@ from scipy import fft
 from ..noise.periodogram import along_axes
 from .background import filling
 
-# A real PSF may be narrower or wider by this factor. A frequency is in doubt if it would then be passed so many
-# times more, and by at least this share.
+# A real PSF may be narrower or wider by this factor. A frequency is in doubt if it would then be passed so
+# many times more, and by at least this share.
 _STRETCH, _OVERSHOOT, _LEAST_RESPONSE, _CONFIRMED = 1.15, 2.0, 0.03, 1.2
 # Over this |H|², a frequency is well passed. A scene's power is at most so many times that of a slow fall
 # from there.

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import fft
 from scipy.ndimage import maximum_filter
 
+from ..arrays.patches import Shape
 from ..noise.curve import VarianceCurve
 from .convolution import Convolution
 
@@ -28,44 +29,68 @@ _MOST_ROUNDS, _COMPLETING_STEPS = 6, 10
 
 def replace_hot_pixels(plane: NDArray, seen: NDArray, psf: NDArray, curve: VarianceCurve) -> NDArray:
     """Overwrite them in a finite plane with what the other samples predict, and return where they were."""
-    found, centre, unit = np.zeros(plane.shape, bool), plane.mean(), np.ptp(plane) or 1
-    convolution = Convolution.of(psf[None], plane.shape, [False] * plane.ndim, np.float32)
-    precision = 1 / (np.abs(convolution.response) ** 2 + _NOISE_POWER)
-    weight = float(fft.irfftn(precision[0], convolution.grid).flat[0])
-    # Both give the same spread for data with the covariance C. The first gives a sample less its prediction.
-    lone, point = (
-        precision / weight,
-        convolution.mirrored * precision / math.sqrt(weight * (1 - _NOISE_POWER * weight)),
-    )
-    values = convolution.padded(((plane - centre) / unit).astype(np.float32)[None], "symmetric")
+    found, filters = np.zeros(plane.shape, bool), _MatchedFilters(psf, plane.shape)
+    convolution = filters.convolution
     for turn in range(_MOST_ROUNDS + 1):
-        errors = unit * convolution.cropped(convolution.filter(values, lone))[0]
-        sizes = np.abs(errors)
-        spread = float(np.median(sizes.ravel()[:: sizes.size // 2**14 | 1])) / 0.6745
-        new = seen & ~found & (sizes > _SIGNIFICANT * max(spread, 1e-4 * float(unit)))
-        # Counts are skewed, so the variance is that halfway to the sample.
-        new[new] = sizes[new] > _SIGNIFICANT * np.sqrt(curve(plane[new] - errors[new] / 2))
-        # The error of a true outlier is its height. A bright star rings, with errors that are not.
-        shares = _heights(convolution.cropped(values)[0], new) * unit / errors[new]
-        new[new] = (shares > 1 / _LIKE) & (shares < _LIKE)
-        if new.any():
-            points = unit * np.abs(convolution.cropped(convolution.filter(values, point))[0])
-            new &= sizes > maximum_filter(np.maximum(_OVER_A_POINT * points, _ECHO * sizes), _SIDE)
+        centre = plane.mean(dtype=float)
+        unit = max(plane.max() - centre, centre - plane.min()) or 1.0
+        values = convolution.padded(((plane - centre) / unit).astype(np.float32)[None], "symmetric")
+        if turn:  # The first turn only tells whether this is needed.
+            unknown = ~convolution.padded((seen & ~found)[None])
+            convolution.complete(values, unknown, filters.precision, _COMPLETING_STEPS)
+            plane[found] = centre + unit * convolution.cropped(values)[0][found]
+        new = filters.outliers(values, seen & ~found, curve, centre, unit)
         if not new.any():
             break
-        if turn:  # At first the guesses beyond the borders and in the gaps may be to blame.
+        if turn:
             found |= new
-        convolution.complete(values, ~convolution.padded((seen & ~found)[None]), precision, _COMPLETING_STEPS)
-    plane[found] = centre + unit * convolution.cropped(values)[0][found]
+            plane[new] = _medians(plane, new)
     return found
 
 
-def _heights(plane: NDArray, where: NDArray) -> NDArray:
-    """How far some samples lie over the median of their neighbourhood along the last two axes."""
+class _MatchedFilters:
+    """Both give the same spread for data with the covariance C. `lone` gives a sample less its prediction."""
+
+    def __init__(self, psf: NDArray, space: Shape) -> None:
+        self.convolution = Convolution.of(psf[None], space, [False] * len(space), np.float32)
+        self.precision = 1 / (np.abs(self.convolution.response) ** 2 + _NOISE_POWER)
+        weight = float(fft.irfftn(self.precision[0], self.convolution.grid).flat[0])
+        self.lone = self.precision / weight
+        self.point = (
+            self.convolution.mirrored * self.precision / math.sqrt(weight * (1 - _NOISE_POWER * weight))
+        )
+
+    def outliers(
+        self, values: NDArray, candidates: NDArray, curve: VarianceCurve, centre: float, unit: float
+    ) -> NDArray:
+        """Those of the candidates, in values on the grid that are ``(sample − centre) / unit``."""
+        convolution = self.convolution
+        plane, errors = (
+            convolution.cropped(values)[0],
+            convolution.cropped(convolution.filter(values, self.lone))[0],
+        )
+        sizes = np.abs(errors)
+        spread = float(np.median(sizes.ravel()[:: sizes.size // 2**14 | 1])) / 0.6745
+        new = candidates & (sizes > _SIGNIFICANT * max(spread, 1e-4))
+        # Counts are skewed, so σ is that halfway to the sample.
+        new[new] = unit * sizes[new] > _SIGNIFICANT * np.sqrt(
+            curve(centre + unit * (plane[new] - errors[new] / 2))
+        )
+        # The error of a true outlier is its height. A bright star rings, with errors that are not.
+        shares = (plane[new] - _medians(plane, new)) / errors[new]
+        new[new] = (shares > 1 / _LIKE) & (shares < _LIKE)
+        if new.any():
+            points = np.abs(convolution.cropped(convolution.filter(values, self.point))[0])
+            new &= sizes > maximum_filter(np.maximum(_OVER_A_POINT * points, _ECHO * sizes), _SIDE)
+        return new
+
+
+def _medians(plane: NDArray, where: NDArray) -> NDArray:
+    """For some samples, the median of their neighbourhood along the last two axes."""
     places, near = np.nonzero(where), []
     for steps in itertools.product(
         (-2, -1, 0, 1, 2) if plane.ndim == 1 else (-1, 0, 1), repeat=min(plane.ndim, 2)
     ):
         moved = zip(places, (0,) * (plane.ndim - len(steps)) + steps, plane.shape, strict=True)
         near.append(plane[tuple(np.abs(at + step).clip(0, length - 1) for at, step, length in moved)])
-    return plane[places] - np.median(near, axis=0)
+    return np.median(near, axis=0)

@@ -22,10 +22,12 @@ from .windows import by_contrast
 
 # The positions in the window whose spectrum is examined. It takes many to resolve a PSF's nulls.
 _POSITIONS = 2**17
+# So many times farther from 0 than the usual value or σ lie no-data values such as −3e38.
+_FARTHEST = 1e15
 # The least noise that is assumed, relative to the data's spread.
 _LEAST_NOISE = 1e-4
-# The noise has a spectrum that was held back if the floor for stripes is so many times the other, or if that is
-# so many times the model's variance and its σ is this share of the data's spread.
+# The noise has a spectrum that was held back if the floor for stripes is so many times the other, or if that
+# is so many times the model's variance and its σ is this share of the data's spread.
 _PEAKED, _STRONG = 4.0, 0.15
 
 
@@ -78,7 +80,11 @@ class Recording:
 
     def mended(self, part: Excerpt) -> Excerpt:
         """The part with a guess in place of its gaps and outliers, which are marked as replaced."""
-        planes, seen = filled(part.planes, self.typical), ~np.isnan(part.planes)
+        limits = _FARTHEST * np.maximum(np.abs(self.typical), self.noise.sigma)
+        seen = np.stack(
+            [np.abs(plane) <= (limit or np.inf) for plane, limit in zip(part.planes, limits, strict=True)]
+        )
+        planes = filled(np.where(seen, part.planes, np.nan), self.typical)
         if self.removes_outliers:
             curves = self.noise.channel_curves(len(planes))
             seen &= ~np.stack(list(map(replace_hot_pixels, planes, seen, self.psfs, curves)))
@@ -138,7 +144,7 @@ def _assumed(
     variances: NDArray,
     measured_as: Callable[[NoiseKind], NoiseModel] | None,
 ) -> tuple[NoiseModel, NDArray]:
-    """The correlations and the variances that it is safe to assume. A noise that was named is not measured again."""
+    """The correlations and the variances that it is safe to assume. Named noise is not measured again."""
     colouring, typical = recording.noise, recording.typical
     totals = planes.reshape(len(planes), -1).var(axis=1)
     floors, peaked = np.transpose(list(map(floors_of, planes, recording.psfs, variances)))
@@ -157,7 +163,7 @@ def _assumed(
 
 
 def _above_floors(noise: NoiseModel, floors: NDArray, levels: NDArray) -> tuple[NoiseModel, NDArray]:
-    """The model with its spectrum raised to the floors where it is lower, and the variances that it then has."""
+    """The model with its spectrum raised to the floors where it is lower, and its variances then."""
     usual = _usual(noise, levels)
     if noise.spectrum is None or not usual.any():
         return noise, np.maximum(floors, usual)
