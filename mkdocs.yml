@@ -14,6 +14,7 @@ nav:
       - series.md
       - learning.md
       - restoration.md
+      - deconvolution.md
       - files.md
       - big-data.md
   - Background:

@@ -1,9 +1,11 @@
 import json
 
+import imagecodecs
 import numpy as np
 import PIL.Image
 import pytest
 import tifffile
+import zarr
 from blur_scenes import gain_over, gaussian_psf, photographed, stack
 from numpy.testing import assert_array_equal
 
@@ -44,6 +46,20 @@ def test_deblur_takes_the_options_of_counts(cli, noisy):
     assert cli(line).status == 0
     options = {"noise": "poisson", "background": 20, "nonnegative": False, "outliers": "keep"}
     assert_array_equal(np.load("b.npy"), cosparse.deblur(noisy, np.ones((3, 3)), **options))
+
+
+@pytest.mark.parametrize("ending", ["tif", "zarr"])
+def test_sharpened_stars_are_not_clipped(cli, ending):
+    scene = np.zeros((60, 60))
+    scene[30, 30] = 1e6
+    counts = photographed(scene + 100, gaussian_psf(2), 4e4, np.random.default_rng(0))[1].astype("u2")
+    for name in "a.tif", "a.png":
+        imagecodecs.imwrite(name, counts)
+    np.save("psf.npy", gaussian_psf(2))
+    assert cli(f"deblur a.tif --psf psf.npy -o b.{ending}").status == 0
+    sharp = tifffile.imread("b.tif") if ending == "tif" else zarr.open("b.zarr")[...]
+    assert sharp.sum() == pytest.approx(counts.sum(), rel=0.01)
+    assert "--dtype uint16 to clip them" in cli("deblur a.png --psf psf.npy -o b.png").err[0]
 
 
 OME = """<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"><Instrument ID="Instrument:0">

@@ -18,6 +18,7 @@ from scipy import ndimage
 from skimage import data
 
 import cosparse
+from cosparse.inverse.doubt import floors_of
 from cosparse.inverse.hot_pixels import replace_hot_pixels
 
 CAMERA, PSF = data.camera()[60:204, 180:324].astype(float), gaussian_psf(2)
@@ -62,6 +63,13 @@ def test_stars_keep_their_flux_and_the_sky_its_level(gain, offset, read):
     assert sharp[sky].std() < counts[sky].std()
     assert abs(sharp[sky].mean()) < 1
     assert sharp.min() > -10
+
+
+def test_stars_and_haze_are_not_taken_for_noise():
+    widefield = optical_psf("widefield")
+    for scene, psf in (stars(rng(), 272, 0), PSF), (stack("filaments", rng(), (62, 110, 110)), widefield):
+        counts = photographed(scene, psf, 300, rng())[1].astype(float)
+        assert max(floors_of(counts, psf, counts.mean())) < 1.5 * counts.mean()
 
 
 def with_hot_pixels(image):

@@ -46,7 +46,7 @@ class Request:
         recorded = own | self.solving | files
         others = [value for value in recorded.values() if isinstance(value, Path)]
         jobs = plan_jobs(self.inputs, self.target, self.reading, self.writing, others)
-        return jobs, Rewriter(command, recorded, self.reading, self.writing)
+        return jobs, Rewriter(command, recorded, self.reading, self.writing, sharpens=command == "deblur")
 
 
 def inpaint_files(

@@ -20,7 +20,7 @@ from .batch import Batch, OpenJob, Record
 from .jobs import Job, check_free
 from .options import Reading, Writing
 from .reading import ImageSource, image_record
-from .widening import rounding_ruins, widened
+from .widening import clipping_ruins, rounding_ruins, widened
 
 #: Returns new values for those of a source, masked where they are still missing. It may add to the record.
 Operation = Callable[[ImageSource, NDArray, OpenJob, Record], NDArray]
@@ -28,12 +28,16 @@ Operation = Callable[[ImageSource, NDArray, OpenJob, Record], NDArray]
 
 @dataclass(frozen=True)
 class Rewriter:
-    """How jobs are read and written, and the command and options that are recorded in each file."""
+    """How jobs are read and written, and the command and options that are recorded in each file.
+
+    If it `sharpens`, a result may pass the range of its input.
+    """
 
     command: str
     options: Mapping[str, Any]
     reading: Reading
     writing: Writing
+    sharpens: bool = False
 
     @functools.cached_property
     def note(self) -> str:
@@ -77,7 +81,7 @@ class Rewriter:
     def in_memory(self, operation: Operation, opened: OpenJob, stores: list[Image]) -> list[Record]:
         """Apply `operation` to each whole image, and write the results."""
         document, job = opened.document, opened.job
-        records, results, ruined = list(map(image_record, stores)), {}, []
+        records, results, ruined, has_peaks = list(map(image_record, stores)), {}, [], False
         for index, progress in enumerate(split_progress(opened.progress, [image.size for image in stores])):
             image, store = document.images[index], stores[index]
             if image.copied and not image.is_scaled and image.dtype == store.dtype:
@@ -91,9 +95,11 @@ class Rewriter:
                 share = replace(opened, progress=progress or opened.progress)
                 clean = np.asanyarray(operation(source, noisy, share, records[index]))
                 results[index] = source.with_alpha(source.everywhere, clean)
-                if not self.writing.dtype and rounding_ruins(store, noisy, clean):
+                is_clipped = self.sharpens and clipping_ruins(store, clean)
+                if not self.writing.dtype and (is_clipped or rounding_ruins(store, noisy, clean)):
                     ruined.append(image)
-        stores = widened(document, job.targets[0], ruined) if ruined else stores
+                    has_peaks |= is_clipped
+        stores = widened(document, job.targets[0], ruined, has_peaks) if ruined else stores
         for index in list(results):
             stores[index] = stores[index].holding(results.pop(index))
             records[index]["dtype"] = stores[index].dtype.name

@@ -90,9 +90,9 @@ def stream(
         fitted = [replace(blocks, grid=grid) for blocks, grid in zip(fitted, grids, strict=True)]
     else:
         trials = enumerate(zip(fitted, sources, work.images, strict=True))
-        ruined = [at for at, trial in trials if _try_dtype(*trial, bool(rewriter.writing.dtype))]
+        ruined = [at for at, trial in trials if _try_dtype(*trial, rewriter)]
     if ruined:
-        work.images = widened(work.document, work.target, [images[at] for at in ruined])
+        work.images = widened(work.document, work.target, [images[at] for at in ruined], rewriter.sharpens)
     if not earlier:
         settings = {"budget": budget, "grids": [astuple(blocks.grid) for blocks in fitted], "ruined": ruined}
         work.begin([blocks.grid.tile for blocks in fitted], settings)
@@ -111,10 +111,13 @@ def stream(
     return outcomes
 
 
-def _try_dtype(blocks: FittedBlocks, source: ImageSource, store: Image, is_chosen: bool) -> bool:
+def _try_dtype(blocks: FittedBlocks, source: ImageSource, store: Image, rewriter: Rewriter) -> bool:
     """On excerpts: refuse a dtype that the user chose if it is too coarse, or tell if the input's own is."""
+    is_chosen = bool(rewriter.writing.dtype)
     if store.copied or store.dtype.kind not in "iu" or (is_chosen and store.dtype == source.image.dtype):
         return False
+    if rewriter.sharpens and not is_chosen:  # No excerpt tells how high the brightest star will be.
+        return True
     options, axis = blocks.options, blocks.options.layout.spatial_axes[0]
     regions = [each.region for each in draw_excerpts(options, source, None, _TRIAL_POSITIONS)]
     noisy = source.read(regions)

@@ -11,6 +11,8 @@ from ..formats import Document, Image
 
 # Rounding may move the mean by this share of the mean magnitude.
 _LARGEST_SHIFT = 0.005
+# Sharpened edges in an 8-bit picture pass white by up to this share of its range, and are clipped.
+_OVERSHOOT = 0.5
 # Counts are faint under this level, which is judged in runs of so many samples, and in so many runs.
 _FAINT, _RUN, _MOST_RUNS = 2, 32, 4096
 
@@ -40,6 +42,14 @@ def rounding_ruins(image: Image, noisy: NDArray, clean: NDArray) -> bool:
     return False
 
 
+def clipping_ruins(image: Image, result: NDArray) -> bool:
+    """Whether peaks pass the image's integers by more than the overshoot at an edge does."""
+    if image.dtype.kind not in "iu":
+        return False
+    low, high = map(float, image.range)
+    return bool(image.unscaled(result).max() > high + _OVERSHOOT * (high - low) * (image.dtype.itemsize == 1))
+
+
 def _are_faint(counts: NDArray) -> bool:
     """Whether most of what is not blank lies under 2 steps above the floor, and varies as counts do.
 
@@ -53,10 +63,13 @@ def _are_faint(counts: NDArray) -> bool:
     return 2 * len(faint) > len(runs) and 0.5 < np.mean(np.diff(faint) ** 2) / 2 / faint.mean() < 1.5
 
 
-def widened(document: Document, target: Path, ruined: Sequence[Image]) -> list[Image]:
+def widened(
+    document: Document, target: Path, ruined: Sequence[Image], has_peaks: bool = False
+) -> list[Image]:
     """The document's images as `target` will store them, with the dtypes of the `ruined` ones as float32."""
     narrow = {image.dtype for image in ruined}  # The levels of a pyramid must agree.
     cause = f"rounding to {ruined[0].dtype} would lose its faint levels"
+    cause = f"{ruined[0].dtype} may not hold its sharpened peaks" if has_peaks else cause
     dtypes = ["float32" if image.dtype in narrow else None for image in document.images]
     try:
         stores = formats.prepare(document, target, dtypes)
@@ -64,7 +77,7 @@ def widened(document: Document, target: Path, ruined: Sequence[Image]) -> list[I
         title = formats.target_format(document, target).title
         raise ValueError(
             f"{cause}, and this {title} cannot hold float32; write .ome.tif or .npy, or give"
-            f" --dtype {ruined[0].dtype} to round them"
+            f" --dtype {ruined[0].dtype} to {'clip' if has_peaks else 'round'} them"
         ) from error
     document.notes.append(f"{cause}, so the result is float32")
     return stores

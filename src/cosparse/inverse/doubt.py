@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
+from ..kernels.blur import blur
 from ..noise.periodogram import along_axes
 from .background import filling
 
@@ -23,9 +24,9 @@ _STRETCH, _OVERSHOOT, _LEAST_RESPONSE, _CONFIRMED = 1.15, 2.0, 0.03, 1.2
 # from there.
 _WELL_PASSED, _ALLOWANCE, _FALL = 0.25, 3.0, 1.0
 _RINGS, _FEWEST_FREQUENCIES = 24, 24
-# The doubt grows from none to all between these shares of the plane that its light fills. Among sparse
-# sources, the background is a bound that keeps errors from growing.
-_FILLINGS = 0.15, 0.35
+# Each floor grows from none to all between two shares of the plane that its light fills. Among sparse sources
+# the background is a bound that keeps errors from growing, and their spectrum does not fall.
+_UNBOUNDED, _FALLING = (0.18, 0.35), (0.27, 0.38)
 # A model is wrong if the data has less than this share of its power at the nulls.
 _REFUTED = 0.4
 # Third differences must be so many times stronger across JPEG's seams than between them, along both axes. Its
@@ -44,23 +45,27 @@ class Floors(NamedTuple):
 
 def floors_of(plane: NDArray, psf: NDArray, variance: float) -> Floors:
     """For a finite plane whose noise is known to have at least this variance."""
-    if not (share := float(np.interp(filling(plane - np.quantile(plane, 0.1)), _FILLINGS, (0, 1)))):
+    smooth = blur(plane, [1.0] * plane.ndim)  # Or the sky's noise would count for light.
+    filled = filling(smooth - np.quantile(smooth, 0.25))
+    unbounded, falling = (float(np.interp(filled, each, (0, 1))) for each in (_UNBOUNDED, _FALLING))
+    if not unbounded:
         return Floors(_blocking(plane), 0.0)
-    spectrum, every = _Spectrum(plane, psf), range(plane.ndim)
-    # Stripes are constant along one axis, and flicker along all but one.
-    sets = {
-        axes
-        for count in (1, plane.ndim - 1)
-        if plane.ndim > 1
-        for axes in itertools.combinations(every, count)
-    }
-    even = max(spectrum.doubtful() - variance, spectrum.unexplained())
-    peaks = (
-        math.prod(plane.shape[axis] for axis in axes)
-        * _Spectrum(plane.mean(axes), psf.sum(axes)).unexplained()
-        for axes in sets
+    spectrum = _Spectrum(plane, psf)
+    even = max(
+        unbounded * (spectrum.doubtful() - variance), falling * spectrum.unexplained(), _blocking(plane)
     )
-    return Floors(max(share * even, _blocking(plane)), share * max(peaks, default=0.0))
+    # A widefield PSF passes so few frequencies well that a profile would show nothing of the scene's level.
+    is_shown = plane.ndim > 1 and np.count_nonzero(spectrum.passed > _WELL_PASSED) >= _FEWEST_FREQUENCIES
+    return Floors(even, falling * _peaked(plane, psf) if falling and is_shown else 0.0)
+
+
+def _peaked(plane: NDArray, psf: NDArray) -> float:
+    """Stripes are constant along one axis, and flicker along all but one."""
+    sets = {
+        axes for count in (1, plane.ndim - 1) for axes in itertools.combinations(range(plane.ndim), count)
+    }
+    profiles = ((plane.mean(axes), psf.sum(axes)) for axes in sets)
+    return max(plane.size / profile.size * _Spectrum(profile, own).unexplained() for profile, own in profiles)
 
 
 def is_refuted(plane: NDArray, psf: NDArray, powers: NDArray) -> bool:
