@@ -29,18 +29,19 @@ _RINGS, _FEWEST_FREQUENCIES = 24, 24
 _UNBOUNDED, _FALLING = (0.18, 0.35), (0.27, 0.38)
 # A model is wrong if the data has less than this share of its power at the nulls.
 _REFUTED = 0.4
-# Third differences must be so many times stronger across JPEG's seams than between them, along both axes. Its
+# Differences must be so many times stronger across JPEG's seams than between them, along both axes. Its
 # errors lie at few frequencies, where they have about this share of the excess for their power.
-_BLOCK, _SEAM_BY_CHANCE, _SEAM_SHARE = 8, 1.7, 0.15
+_BLOCK, _SEAM_BY_CHANCE, _SEAM_SHARE = 8, 1.7, 0.14
 # A few bright stars could do that by chance, so the usual differences must be stronger there too.
 _USUAL_SHARE, _USUAL_SEAM = 0.95, 1.25
 
 
 class Floors(NamedTuple):
-    """The highest floor; and that at the frequencies of stripes and flicker."""
+    """That from the whole spectrum, that at the frequencies of stripes and flicker, and that for JPEG."""
 
     even: float
     peaked: float
+    blocking: float
 
 
 def floors_of(plane: NDArray, psf: NDArray, variance: float) -> Floors:
@@ -49,14 +50,12 @@ def floors_of(plane: NDArray, psf: NDArray, variance: float) -> Floors:
     filled = filling(smooth - np.quantile(smooth, 0.25))
     unbounded, falling = (float(np.interp(filled, each, (0, 1))) for each in (_UNBOUNDED, _FALLING))
     if not unbounded:
-        return Floors(_blocking(plane), 0.0)
+        return Floors(0.0, 0.0, _blocking(plane))
     spectrum = _Spectrum(plane, psf)
-    even = max(
-        unbounded * (spectrum.doubtful() - variance), falling * spectrum.unexplained(), _blocking(plane)
-    )
+    even = max(unbounded * (spectrum.doubtful() - variance), falling * spectrum.unexplained())
     # A widefield PSF passes so few frequencies well that a profile would show nothing of the scene's level.
     is_shown = plane.ndim > 1 and np.count_nonzero(spectrum.passed > _WELL_PASSED) >= _FEWEST_FREQUENCIES
-    return Floors(even, falling * _peaked(plane, psf) if falling and is_shown else 0.0)
+    return Floors(even, falling * _peaked(plane, psf) if falling and is_shown else 0.0, _blocking(plane))
 
 
 def _peaked(plane: NDArray, psf: NDArray) -> float:
@@ -160,7 +159,9 @@ def _blocking(plane: NDArray) -> float:
         return 0.0
     excesses = []
     for lines in plane, plane.T:
-        steps = np.diff(lines, 3, axis=0) ** 2
+        steps = (
+            np.diff(lines, 7, axis=0) / 10
+        ) ** 2  # A unit step gives up to 4, and a blurred one next to 0.
         powers, usual = (
             np.sort([each[phase::_BLOCK].mean() for phase in range(_BLOCK)])
             for each in (steps, steps.clip(max=np.quantile(steps, _USUAL_SHARE)))

@@ -147,7 +147,7 @@ def _assumed(
     """The correlations and the variances that it is safe to assume. Named noise is not measured again."""
     colouring, typical = recording.noise, recording.typical
     totals = planes.reshape(len(planes), -1).var(axis=1)
-    floors, peaked = np.transpose(list(map(floors_of, planes, recording.psfs, variances)))
+    floors, peaked, blocking = np.transpose(list(map(floors_of, planes, recording.psfs, variances)))
     if colouring.spectrum is not None:  # The floors have seen its peak, which the model accounts for.
         floors /= np.quantile(colouring.spectrum, 0.95)
     if measured_as:  # "auto" holds back what may be signal.
@@ -155,10 +155,10 @@ def _assumed(
         is_missed = (floors > _PEAKED * variances) & (floors > _STRONG**2 * totals)
         if (
             colouring.spectrum is None
-            and (is_missed | (peaked > _PEAKED * np.maximum(floors, variances))).any()
+            and (is_missed | (peaked > _PEAKED * np.max([floors, blocking, variances], axis=0))).any()
         ):
             colouring, floors = _above_floors(measured_as("correlated"), floors, typical)
-    assumed = np.max([variances, floors, _LEAST_NOISE**2 * totals], axis=0)
+    assumed = np.max([variances, floors, blocking, _LEAST_NOISE**2 * totals], axis=0)
     return colouring, np.where(assumed > 0, assumed, assumed.max() or 1.0)
 
 
