@@ -72,6 +72,18 @@ def test_stars_and_haze_are_not_taken_for_noise():
         assert max(floors_of(counts, psf, counts.mean())) < 1.5 * counts.mean()
 
 
+def test_a_long_signal_with_a_long_response(monkeypatch):
+    response = np.exp(-np.arange(1500) / 40)
+    steps = np.repeat(rng().uniform(0, 100, 100), 300)
+    truth, blurred = seen_through(steps, response / response.sum())
+    given = blurred + rng().standard_normal(len(blurred))
+    assert gain_over(cosparse.deblur(given, response, quality="fast"), given, truth) > 10
+    short, psf = given[:1000], response[:101] / response[:101].sum()
+    by_matrix = floors_of(short, psf, 1)
+    monkeypatch.setattr("cosparse.inverse.doubt._LARGEST_MATRIX", 0)
+    assert floors_of(short, psf, 1) == pytest.approx(by_matrix)
+
+
 def with_hot_pixels(image):
     return np.where(rng().random(image.shape) < 3e-4, 4000, image)
 

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from scipy import fft
 
 from ..kernels.blur import blur
-from ..noise.periodogram import along_axes
 from .background import filling
 
 # A real PSF may be narrower or wider by this factor. A frequency is in doubt if it would then be passed so
@@ -23,7 +22,7 @@ _STRETCH, _OVERSHOOT, _LEAST_RESPONSE, _CONFIRMED = 1.15, 2.0, 0.03, 1.2
 # Over this |H|², a frequency is well passed. A scene's power is at most so many times that of a slow fall
 # from there.
 _WELL_PASSED, _ALLOWANCE, _FALL = 0.25, 3.0, 1.0
-_RINGS, _FEWEST_FREQUENCIES = 24, 24
+_RINGS, _FEWEST_FREQUENCIES, _LARGEST_MATRIX = 24, 24, 2**20
 # Each floor grows from none to all between two shares of the plane that its light fills. Among sparse sources
 # the background is a bound that keeps errors from growing, and their spectrum does not fall.
 _UNBOUNDED, _FALLING = (0.18, 0.35), (0.27, 0.38)
@@ -94,11 +93,13 @@ class _Spectrum:
 
         def passed(stretch: float) -> NDArray:
             """|H|² as the tapers let it be seen, for the PSF stretched by this factor."""
-            waves = [
-                _overlap(taper, stretch * lag) * np.exp(-2j * np.pi * stretch * np.outer(each, lag))
-                for each, lag, taper in zip(frequencies, lags, tapers, strict=True)
-            ]
-            return np.abs(along_axes(autocorrelation, waves)).ravel()[order]
+            values = autocorrelation
+            for axis, (wanted, lag, taper) in enumerate(zip(frequencies, lags, tapers, strict=True)):
+                along = _transform(
+                    np.moveaxis(values, axis, -1) * _overlap(taper, stretch * lag), stretch * wanted
+                )
+                values = np.moveaxis(along, -1, axis)
+            return np.abs(values).ravel()[order]
 
         taper = functools.reduce(np.multiply.outer, tapers)
         transform = fft.rfftn(taper * (plane - np.average(plane, weights=taper)))
@@ -120,11 +121,8 @@ class _Spectrum:
     def unexplained(self) -> float:
         """The most power in a ring of weakly passed frequencies that the scene cannot account for."""
         passed, clear = self.passed / self.radii**_FALL, _rings(self.passed > _WELL_PASSED)
-        scenes, most = (
-            np.minimum.accumulate([_power(self.powers[ring] / passed[ring]) for ring in clear]),
-            0.0,
-        )
-        weak = _rings(self.passed <= _WELL_PASSED) if clear else []
+        scenes = np.minimum.accumulate([_power(self.powers[ring] / passed[ring]) for ring in clear])
+        weak, most = _rings(self.passed <= _WELL_PASSED) if clear else [], 0.0
         for ring in weak:
             scene = scenes[max(0, sum(each[-1] < ring[-1] for each in clear) - 1)]
             weakest = ring[np.argsort(passed[ring])[: max(len(ring) // 2, _FEWEST_FREQUENCIES)]]
@@ -147,6 +145,17 @@ def _power(powers: NDArray) -> float:
     return float(np.median(powers) / math.log(2))
 
 
+def _transform(lines: NDArray, frequencies: NDArray) -> NDArray:
+    """The Fourier transform along the last axis, at evenly spaced frequencies in any order."""
+    length, count = lines.shape[-1], len(frequencies)
+    if length * count <= _LARGEST_MATRIX:
+        return lines @ np.exp(-2j * np.pi * np.outer(np.arange(length), frequencies))
+    from scipy.signal import zoom_fft  # It is slow to import, and only long signals need it.
+
+    rising = zoom_fft(lines, [frequencies.min(), frequencies.max()], count, fs=1, endpoint=True)
+    return rising[..., np.argsort(np.argsort(frequencies))]
+
+
 def _overlap(taper: NDArray, lags: NDArray) -> NDArray:
     """The taper's autocorrelation at these lags."""
     products = fft.irfft(np.abs(fft.rfft(taper, 2 * len(taper))) ** 2)[: len(taper)]
@@ -159,9 +168,8 @@ def _blocking(plane: NDArray) -> float:
         return 0.0
     excesses = []
     for lines in plane, plane.T:
-        steps = (
-            np.diff(lines, 7, axis=0) / 10
-        ) ** 2  # A unit step gives up to 4, and a blurred one next to 0.
+        # A unit step gives up to 4, and a blurred one next to 0.
+        steps = (np.diff(lines, 7, axis=0) / 10) ** 2
         powers, usual = (
             np.sort([each[phase::_BLOCK].mean() for phase in range(_BLOCK)])
             for each in (steps, steps.clip(max=np.quantile(steps, _USUAL_SHARE)))
