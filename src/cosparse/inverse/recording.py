@@ -153,10 +153,8 @@ def _assumed(
     if measured_as:  # "auto" holds back what may be signal.
         floors = np.maximum(floors, _usual(measured_as("gaussian"), typical))
         is_missed = (floors > _PEAKED * variances) & (floors > _STRONG**2 * totals)
-        if (
-            colouring.spectrum is None
-            and (is_missed | (peaked > _PEAKED * np.max([floors, blocking, variances], axis=0))).any()
-        ):
+        is_striped = peaked > _PEAKED * np.max([floors, blocking, variances], axis=0)
+        if is_missed.any() or (colouring.spectrum is None and is_striped.any()):
             colouring, floors = _above_floors(measured_as("correlated"), floors, typical)
     assumed = np.max([variances, floors, blocking, _LEAST_NOISE**2 * totals], axis=0)
     return colouring, np.where(assumed > 0, assumed, assumed.max() or 1.0)
