@@ -27,7 +27,7 @@ _RINGS, _FEWEST_FREQUENCIES, _LARGEST_MATRIX = 24, 24, 2**20
 # the background is a bound that keeps errors from growing, and their spectrum does not fall.
 _UNBOUNDED, _FALLING = (0.18, 0.35), (0.27, 0.38)
 # A model is wrong if the data has less than this share of its power at the nulls.
-_REFUTED = 0.4
+_REFUTED = 0.6
 # Differences must be so many times stronger across JPEG's seams than between them, along both axes. Its
 # errors lie at few frequencies, where they have about this share of the excess for their power.
 _BLOCK, _SEAM_BY_CHANCE, _SEAM_SHARE = 8, 1.7, 0.14
