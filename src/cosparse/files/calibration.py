@@ -31,6 +31,11 @@ def file_named_by(option: str, value: Any) -> Path | None:
     return Path(value)
 
 
+def files_among(options: dict[str, Any]) -> dict[str, Path]:
+    """Those that are given as `sigma` or `noise`."""
+    return {name: path for name in ("sigma", "noise") if (path := file_named_by(name, options.get(name)))}
+
+
 def with_files_read(options: dict[str, Any]) -> dict[str, Any]:
     """The options with a map for a file given as `sigma`, and a model for one given as `noise`."""
     read = dict(options)

@@ -20,13 +20,13 @@ from ..pipeline.blocks import Workload
 from ..pipeline.measuring import measure_noise
 from ..pipeline.options import Options
 from ..pipeline.outliers import evident_share, kept_outliers
-from ..validation import check_bytes, check_callback, check_choice
+from ..validation import check_callback, check_choice
 from .batch import Batch, OpenJob, Record
-from .calibration import Calibration, file_named_by, with_files_read
+from .calibration import Calibration, files_among, with_files_read
 from .figures import check_figure, report_paths, save_figure
 from .jobs import Job, plan_jobs
 from .options import Reading, Writing
-from .processing import FileProcessor, Processed
+from .processing import FileProcessor, Processed, memory_limit
 from .reading import ImageSource
 from .rewriting import Rewriter
 
@@ -92,10 +92,10 @@ def denoise_files(
     **options: Any,
 ) -> Record:
     """The same, with the options in their groups."""
-    limit = None if memory is None else check_bytes("--memory", memory)
+    limit = memory_limit(memory)
     if writing.dtype is not None:
         check_choice("dtype", writing.dtype, get_args(Dtype))
-    files = {name: path for name in ("sigma", "noise") if (path := file_named_by(name, options.get(name)))}
+    files = files_among(options)
     frames = {name: Path(path) for name, path in {"dark": dark, "flat": flat}.items() if path}
     others = [*files.values(), *frames.values(), *([Path(report)] if report else [])]
     jobs = plan_jobs(inputs, target, reading, writing, others)

@@ -18,6 +18,7 @@ from ..pipeline.apply import process_block
 from ..pipeline.blocks import PROGRAM_BYTES, Workload, process_budget
 from ..pipeline.executors import make_executor
 from ..pipeline.options import Options
+from ..validation import check_bytes
 from .batch import OpenJob, Record
 from .reading import ImageSource, require_room, whole_bytes
 from .rewriting import Rewriter
@@ -48,7 +49,7 @@ class FileProcessor(ABC):
         """Those for an image that is a measurement."""
 
     def review(self, opened: OpenJob, record: Record, done: Processed) -> None:  # noqa: B027
-        """Add to an image's record, or refuse its result."""
+        """Add to an image's record."""
 
     def write(self, opened: OpenJob, stores: list[formats.Image]) -> list[Record]:
         """Process a job."""
@@ -109,6 +110,11 @@ class FileProcessor(ABC):
     def _record(self, opened: OpenJob, record: Record, sigmas: Sequence[float], done: Processed) -> None:
         record |= {"axes": done.source.axes_in(done.options.layout), "sigma": overall_sigma(sigmas)}
         self.review(opened, record, done)
+
+
+def memory_limit(memory: int | str | None) -> int | None:
+    """The option `--memory` in bytes, if it was given."""
+    return None if memory is None else check_bytes("--memory", memory)
 
 
 def overall_sigma(sigmas: Sequence[float]) -> float:

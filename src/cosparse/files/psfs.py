@@ -30,10 +30,11 @@ def read_psfs(path: Path) -> NDArray | list[NDArray]:
 
 def measured_psfs(path: Path) -> NDArray | list[NDArray]:
     """The same, from a file of beads."""
+    channels = _channels("--beads", path)
     try:
-        psfs = list(map(psf_from_beads, _channels("--beads", path)))
+        psfs = list(map(psf_from_beads, channels))
     except ValueError as error:
-        raise ValueError(str(error) if str(error).startswith("--") else f"--beads {path}: {error}") from error
+        raise ValueError(f"--beads {path}: {error}") from error
     return psfs[0] if len(psfs) == 1 else psfs
 
 
@@ -51,16 +52,12 @@ def psfs_for(
     """One for each channel, from the `given` numbers and the image's own. What is assumed goes to `notes`."""
     layout = options.layout
     count = 1 if layout.channel_axis is None else layout.shape[layout.channel_axis]
-    stated = (
-        image.optics if len(image.optics) == count else image.optics[:1] if len(image.optics) == 1 else ()
-    )
-    if len(image.optics) > 1 and not stated:
+    stated = image.optics or ({},)
+    if len(stated) not in (1, count):
         raise ValueError(
             f"its {len(image.optics)} channels have their own optics, but they are not its channel axis"
         )
-    channels = [
-        _optics(stated[at % len(stated)] if stated else {}, given, at, count, notes) for at in range(count)
-    ]
+    channels = [_optics(stated[at % len(stated)], given, at, count, notes) for at in range(count)]
     axes = _optical_axes(image, options)
     steps = _steps(image, reading, axes)
     psfs = []

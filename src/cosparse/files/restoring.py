@@ -16,12 +16,11 @@ from ..inverse.inpainting import for_inpainting
 from ..inverse.inputs import gaps_in
 from ..pipeline.blocks import Workload
 from ..pipeline.options import Options
-from ..validation import check_bytes
 from .batch import Batch, OpenJob, Record
-from .calibration import file_named_by, with_files_read
+from .calibration import files_among, with_files_read
 from .jobs import Job, plan_jobs
 from .options import Microscope, Reading, Writing
-from .processing import FileProcessor
+from .processing import FileProcessor, memory_limit
 from .psfs import measured_psfs, psfs_for, read_psfs
 from .reading import ImageSource, read_only_image, require_room
 from .rewriting import Rewriter
@@ -40,10 +39,7 @@ class Request:
 
     def planned(self, command: str, own: dict[str, Any]) -> tuple[list[Job], Rewriter]:
         """The jobs, and a rewriter that records the options. A file among those is recorded by its hash."""
-        files = {
-            name: path for name in ("sigma", "noise") if (path := file_named_by(name, self.solving.get(name)))
-        }
-        recorded = own | self.solving | files
+        recorded = own | self.solving | files_among(self.solving)
         others = [value for value in recorded.values() if isinstance(value, Path)]
         jobs = plan_jobs(self.inputs, self.target, self.reading, self.writing, others)
         return jobs, Rewriter(command, recorded, self.reading, self.writing, sharpens=command == "deblur")
@@ -58,7 +54,7 @@ def inpaint_files(
     restorer = _Inpainter(
         rewriter,
         Workload.RESTORING,
-        _limit(memory),
+        memory_limit(memory),
         scheduler,
         with_files_read(request.solving),
         lambda options, *_: for_inpainting(options, mask),
@@ -90,7 +86,12 @@ def deblur_files(
         return for_deblurring(options, psfs, **light)
 
     restorer = _FileRestorer(
-        rewriter, Workload.RESTORING, _limit(memory), scheduler, with_files_read(request.solving), for_task
+        rewriter,
+        Workload.RESTORING,
+        memory_limit(memory),
+        scheduler,
+        with_files_read(request.solving),
+        for_task,
     )
     return rewriter.run(jobs, request.batch, restorer.write)
 
@@ -156,10 +157,6 @@ def reconstruct_files(
         return rewriter.in_memory(reconstruct, opened, stores)
 
     return rewriter.run(jobs, request.batch, write, header)
-
-
-def _limit(memory: str | None) -> int | None:
-    return None if memory is None else check_bytes("--memory", memory)
 
 
 def _read_mask(option: str, path: Path) -> NDArray:
